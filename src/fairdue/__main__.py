@@ -1,0 +1,3 @@
+from fairdue.cli import main
+
+main()
