@@ -1,0 +1,33 @@
+"""The accounts. Each is named KIND:OWNER, and all of them add up to zero."""
+
+from fairdue.errors import InputError
+
+FUNDING = "funding:"  # the operator's own money, from which payouts and budgets come
+CLEARING = "clearing:"  # between those who owe and those who are owed; zero after every entry
+
+# Followed by a contributor's name.
+HELD = "held:"  # owed, but under review
+PAYABLE = "payable:"  # owed now; negative when the contributor owes
+SENDING = "sending:"  # in a settlement whose outcome is not yet recorded
+PAID = "paid:"  # sent to the contributor, less what they paid in
+
+# Followed by a campaign's name.
+BUDGET = "budget:"  # free to spend
+QUOTED = "quoted:"  # promised in open quotes
+
+MAY_BE_NEGATIVE = (FUNDING, PAYABLE, PAID)
+
+_LONGEST_NAME = 500
+
+
+def split(account: str) -> tuple[str, str]:
+    kind, colon, owner = account.partition(":")
+    return kind + colon, owner
+
+
+def check_text(text: object, what: str, longest: int = _LONGEST_NAME) -> None:
+    """Refuse what one of the databases could not store or index."""
+    if not isinstance(text, str) or not 0 < len(text) <= longest:
+        raise InputError(f"The {what} must be text of 1 to {longest} characters.")
+    if any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
+        raise InputError(f"The {what} {text!r} has a character that is not text. Remove it.")

@@ -1,0 +1,161 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from fairdue.errors import InputError, needs_extra
+
+_WAIT_SECONDS = 30
+_KEYS_PER_QUERY = 500
+
+# Writers take turns, as a hash chain demands. Readers see one moment and block nobody.
+_BEGIN_WRITING = {
+    "sqlite": ["BEGIN IMMEDIATE"],
+    "postgresql": [
+        "BEGIN ISOLATION LEVEL READ COMMITTED",
+        f"SELECT pg_advisory_xact_lock({int.from_bytes(b'fairdue')})",
+    ],
+}
+_BEGIN_READING = {
+    "sqlite": ["BEGIN"],
+    "postgresql": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+}
+_ON_CONNECT = {
+    "sqlite": ["PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON"],
+    "postgresql": ["SET synchronous_commit = on", f"SET lock_timeout = '{_WAIT_SECONDS}s'"],
+}
+
+
+class StorageError(InputError):
+    """The database failed. The change was made whole or not at all, and may be tried again."""
+
+
+class Transaction:
+    """Runs SQL that both databases understand, with ? for each value.
+
+    Statements go to the driver as text: building them as expressions costs more than a sale does.
+    """
+
+    def __init__(self, connection: sqlalchemy.Connection) -> None:
+        self.connection = connection
+        self._mark = "?" if connection.dialect.name == "sqlite" else "%s"
+
+    def run(self, sql: str, *values: object) -> sqlalchemy.CursorResult[Any]:
+        return self.connection.exec_driver_sql(sql.replace("?", self._mark), values)
+
+    def all(self, sql: str, *values: object) -> Sequence[Any]:
+        return self.run(sql, *values).all()
+
+    def first(self, sql: str, *values: object) -> Any:
+        return self.run(sql, *values).first()
+
+    def among(self, sql: str, keys: Collection[object], *values: object) -> list[Any]:
+        """The rows of a query that ends in IN, for any number of keys."""
+        listed = list(keys)
+        rows: list[Any] = []
+        for start in range(0, len(listed), _KEYS_PER_QUERY):
+            some = listed[start : start + _KEYS_PER_QUERY]
+            rows += self.all(f"{sql} ({','.join('?' * len(some))})", *values, *some)
+        return rows
+
+    def each(self, sql: str, rows: list[Any]) -> int:
+        """Run a statement for each tuple of values, and count the rows that it changed."""
+        if not rows:
+            return 0
+        return self.connection.exec_driver_sql(sql.replace("?", self._mark), rows).rowcount
+
+
+class Database:
+    def __init__(self, location: str | os.PathLike[str], *, create: bool) -> None:
+        url = _parse(os.fspath(location))
+        self._kind = url.get_backend_name()
+        if self._kind == "sqlite":
+            self.name = str(url.database)
+            _find_file(Path(self.name), create)
+            options = {"timeout": _WAIT_SECONDS}
+        else:
+            self.name = url.set(query={}).render_as_string(hide_password=True)
+            options = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
+        with needs_extra("postgres"):
+            self._engine = sqlalchemy.create_engine(
+                url, isolation_level="AUTOCOMMIT", connect_args=options, hide_parameters=True
+            )
+
+        @sqlalchemy.event.listens_for(self._engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            for statement in _ON_CONNECT[self._kind]:
+                connection.execute(statement)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def use_write_ahead_log(self) -> None:
+        """Faster, and no safer. SQLite refuses the switch while another process is writing."""
+        if self._kind == "sqlite":
+            with suppress(StorageError), self._connect() as transaction:
+                transaction.first("PRAGMA journal_mode = WAL")
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Transaction]:
+        with self._connect() as transaction:
+            try:
+                for statement in (_BEGIN_WRITING if write else _BEGIN_READING)[self._kind]:
+                    transaction.run(statement).close()
+                yield transaction
+                transaction.run("COMMIT")
+            except BaseException:
+                # After some failures, such as a full disk, there is nothing left to roll back.
+                with suppress(sqlalchemy.exc.SQLAlchemyError):
+                    transaction.run("ROLLBACK")
+                raise
+
+    @contextmanager
+    def _connect(self) -> Iterator[Transaction]:
+        try:
+            with self._engine.connect() as connection:
+                yield Transaction(connection)
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise StorageError(f"Cannot use the database {self.name}: {cause}.") from None
+
+
+def _parse(location: str) -> sqlalchemy.URL:
+    # The location is never echoed here, since it may hold a password.
+    unusable = InputError(
+        "The database must be a file's path, sqlite:///PATH or postgresql://USER@HOST/NAME. "
+        "In a password, write @ as %40."
+    )
+    try:
+        if ":/" in location[2:] or "password=" in location:
+            url = sqlalchemy.make_url(location)
+        else:
+            url = sqlalchemy.URL.create("sqlite", database=location)
+    except (ArgumentError, ValueError):
+        raise unusable from None
+    kind = url.get_backend_name()
+    if kind in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
+        return url.set(drivername="postgresql+psycopg")
+    if kind == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
+        return url.set(drivername="sqlite", database=os.path.expanduser(str(url.database)))
+    raise unusable
+
+
+def _find_file(path: Path, create: bool) -> None:
+    if path.exists():
+        return
+    if not create:
+        raise InputError(
+            f"There is no ledger at {path}. Name one with --db, or start one with "
+            "'fairdue payout --db' or 'fairdue market create'."
+        )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)  # it will hold bought data
+    except OSError as error:
+        raise InputError(f"Cannot create {path}: {error.strerror}.") from error

@@ -1,0 +1,1 @@
+from ledger_support import url  # noqa: F401
