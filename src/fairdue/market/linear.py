@@ -1,0 +1,158 @@
+"""Bayesian linear regression and ridge classification."""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from fairdue.arrays import Floats
+from fairdue.market.checks import LARGEST, as_matrix, check_number, check_rows
+from fairdue.market.valuer import Valuer, gram_spectrum
+
+_CHUNK_CELLS = 2**16  # a chunk and its product stay in cache
+
+
+class LinearEntropy(Valuer):
+    """A linear model with a Gaussian prior (ℓ²) on its weights and Gaussian noise (γ²).
+
+    A row x gains ½·ln(1 + h), where h = xᵀΣx/γ² and Σ is the posterior covariance.
+
+    >>> model = LinearEntropy(features=2)
+    >>> round(model.update([[1, 0]]), 4), round(model.gain([[1, 0]]), 4)
+    (0.3466, 0.2027)
+    """
+
+    kind = "linear"
+    options = ("features", "prior_variance", "noise_variance", "classes", "intercept")
+    learned = ("information", "_root", "_gram", "_moment")
+
+    def __init__(
+        self,
+        features: int,
+        prior_variance: float = 1.0,
+        noise_variance: float = 1.0,
+        *,
+        classes: int | None = None,
+        intercept: bool = False,
+    ) -> None:
+        super().__init__(features, classes)
+        self.prior_variance = check_number("prior_variance", prior_variance)
+        self.noise_variance = check_number("noise_variance", noise_variance)
+        self.intercept = bool(intercept)
+        width = self.features + self.intercept
+        ridge = self.noise_variance / self.prior_variance
+        # The precision is RᵀR/γ². Rotating rows into the triangle R does not drift, as rank-one
+        # updates of Σ do, and leaves nothing derived that a restart could round differently.
+        self._root = np.eye(width) * math.sqrt(ridge)
+        # Only labelled rows count towards predictions.
+        self._gram = np.eye(width) * ridge
+        self._moment = np.zeros((width, self.classes or 1))
+
+    @property
+    def dimension(self) -> float:
+        return float(len(self._root))
+
+    @property
+    def precision(self) -> Floats:
+        """Σ⁻¹. The intercept, if any, is last."""
+        return self._root.T @ self._root / self.noise_variance
+
+    @property
+    def covariance(self) -> Floats:
+        inverse = np.linalg.inv(self._root)
+        return inverse @ inverse.T * self.noise_variance
+
+    @property
+    def weights(self) -> Floats:
+        """The posterior mean given the labelled rows, with a column per class if there are any."""
+        try:
+            weights = np.linalg.solve(self._gram, self._moment)
+        except np.linalg.LinAlgError:  # rows so large that the prior was rounded away
+            weights = np.linalg.lstsq(self._gram, self._moment)[0]
+        return weights if self.classes else weights[:, 0]
+
+    def spectrum(self, rows: Floats) -> Floats:
+        if len(rows) == 1:
+            return _leverage(self._root, rows)
+        return gram_spectrum(_whiten(self._root, rows))
+
+    def gains(self, rows: ArrayLike) -> Floats:
+        matrix = as_matrix(rows, self.features)
+        inverse = np.linalg.inv(self._root)
+        step = max(256, _CHUNK_CELLS // len(inverse))
+        leverage = np.empty(len(matrix))
+        with np.errstate(invalid="ignore", over="ignore"):
+            for start in range(0, len(matrix), step):
+                whitened = matrix[start : start + step] @ inverse[: self.features]
+                if self.intercept:
+                    whitened += inverse[-1]
+                np.einsum("ij,ij->i", whitened, whitened, out=leverage[start : start + step])
+        # A bad cell shows in its row's result, which saves a pass over the input.
+        if not leverage.max() < LARGEST:
+            check_rows(matrix, self.features)
+        return 0.5 * np.log1p(leverage)
+
+    def absorb(self, rows: Floats, labels: Floats | None) -> float:
+        if labels is not None:
+            design = self._design(rows)
+            self._gram += design.T @ design
+            self._moment += design.T @ self.targets(labels)
+        return _rotate_in(self._root, rows)
+
+    def outputs(self, rows: Floats) -> Floats:
+        return (self._design(rows) @ self.weights).reshape(len(rows), -1)
+
+    def _design(self, rows: Floats) -> Floats:
+        return np.concatenate([rows, np.ones((len(rows), 1))], axis=1) if self.intercept else rows
+
+
+@njit(cache=True, nogil=True)
+def _whiten(root: Floats, rows: Floats) -> Floats:
+    """Solve zR = x for each row x, padded with 1 where R has an intercept."""
+    width = len(root)
+    whitened = np.ones((len(rows), width))
+    for n in range(len(rows)):
+        z = whitened[n]
+        for j in range(rows.shape[1]):
+            z[j] = rows[n, j]
+        for i in range(width):
+            z[i] /= root[i, i]
+            solved, rest, line = z[i], z[i + 1 :], root[i, i + 1 :]
+            for j in range(len(rest)):
+                rest[j] -= solved * line[j]
+    return whitened
+
+
+@njit(cache=True, nogil=True)
+def _leverage(root: Floats, row: Floats) -> Floats:
+    leverage = np.zeros(1)
+    for z in _whiten(root, row)[0]:
+        leverage[0] += z * z
+    return leverage
+
+
+@njit(cache=True, nogil=True)
+def _rotate_in(root: Floats, rows: Floats) -> float:
+    """Add each xxᵀ to RᵀR by Givens rotations. Returns the growth of ln det R: the gain."""
+    width = len(root)
+    x = np.empty(width)
+    gain = 0.0
+    for n in range(len(rows)):
+        x[-1] = 1.0
+        for j in range(rows.shape[1]):
+            x[j] = rows[n, j]
+        leverage = 0.0
+        for i in range(width):
+            ratio = x[i] / root[i, i]
+            leverage += ratio * ratio * (1 + leverage)
+            length = math.sqrt(root[i, i] ** 2 + x[i] ** 2)
+            cosine, sine = root[i, i] / length, x[i] / length
+            root[i, i] = length
+            rest, line = x[i + 1 :], root[i, i + 1 :]
+            for j in range(len(rest)):
+                above, below = line[j], rest[j]
+                line[j] = cosine * above + sine * below
+                rest[j] = cosine * below - sine * above
+        gain += 0.5 * math.log1p(leverage)
+    return gain
