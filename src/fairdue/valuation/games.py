@@ -1,0 +1,159 @@
+"""Games as the estimators see them. A game is the mean of one or more splits."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from fairdue.arrays import Bools, Floats, Ints
+from fairdue.coalitions import Parts, Plan, Scorer
+from fairdue.valuation.run import Run, State
+
+Result = TypeVar("Result")
+
+_MASK_BYTES = 2**24  # of coalitions held as a boolean matrix at once
+_SECONDS_PER_TASK = 0.05
+_KEY_BYTES = 16
+
+
+class Utility(Protocol):
+    """One split of a game."""
+
+    @property
+    def active(self) -> Ints:
+        """The players who can add anything."""
+
+    def play(self, plan: Plan) -> Floats:
+        """The utility of each scored step."""
+
+    def seconds(self, sizes: Floats) -> Floats:
+        """A rough and repeatable time for one step, at these coalition sizes."""
+
+
+@dataclass(frozen=True)
+class GainOverBaseline:
+    """How much better than guessing a model does. Nobody would ship one that does worse."""
+
+    scorer: Scorer
+    parts: Parts
+    baseline: float
+
+    @property
+    def active(self) -> Ints:
+        return np.flatnonzero(self.parts.sizes)
+
+    def play(self, plan: Plan) -> Floats:
+        return np.maximum(self.scorer.scores(plan) - self.baseline, 0.0)
+
+    def seconds(self, sizes: Floats) -> Floats:
+        return self.scorer.seconds(sizes * len(self.parts.rows) / len(self.active))
+
+
+class Game(ABC):
+    dear: bool
+
+    def __init__(self, splits: Sequence[Utility], players: int, empty: float = 0.0) -> None:
+        self.splits, self.players = splits, players
+        self.empty = empty  # the utility of no players
+        self.active = [split.active for split in splits]
+
+    @abstractmethod
+    def play(self, plan: Plan, split: int) -> Floats: ...
+
+    @abstractmethod
+    def map(
+        self, task: Callable[[Any, Any], Result], arguments: Sequence[Any], run: Run
+    ) -> Iterator[Result]:
+        """Yield `task(game, argument)` for each argument, in order, using the run's workers."""
+
+    def seconds(self) -> float:
+        """A rough and repeatable time to score a middling coalition on every split."""
+        middle = np.array([self.players / 2])
+        return float(sum(split.seconds(middle)[0] for split in self.splits))
+
+    def utilities(self, coalitions: Bools, run: Run) -> Floats:
+        """Score the rows of a boolean matrix on every split: (splits, coalitions)."""
+        each = len(coalitions) if self.dear else int(_SECONDS_PER_TASK / self.seconds()) + 1
+        starts = range(0, len(coalitions), max(each, 1))
+        plans = [Plan.of_masks(coalitions[start : start + each]) for start in starts]
+        return np.hstack([np.empty((len(self.splits), 0)), *self.map(play_splits, plans, run)])
+
+
+def play_splits(game: Game, plan: Plan) -> Floats:
+    return np.array([game.play(plan, split) for split in range(len(game.splits))])
+
+
+class CompiledGame(Game):
+    """Scores cost about as much as a look-up, so workers run whole tasks and nothing is kept."""
+
+    dear = False
+
+    def play(self, plan: Plan, split: int) -> Floats:
+        return self.splits[split].play(plan)
+
+    def map(
+        self, task: Callable[[Any, Any], Result], arguments: Sequence[Any], run: Run
+    ) -> Iterator[Result]:
+        return run.map(task, self, arguments)
+
+
+class DearGame(Game):
+    """Tasks run here, and only coalitions that were never scored go to the workers."""
+
+    dear = True
+
+    def __init__(self, splits: Sequence[Utility], players: int, run: Run, batch: int) -> None:
+        super().__init__(splits, players)
+        self._run, self._batch = run, batch
+        self._asked: set[bytes] = set()
+        self._known: dict[bytes, float] = {}
+        if saved := run.keep("scores", self._snapshot):
+            self._known = dict(zip(map(bytes, saved["keys"]), saved["utilities"], strict=True))
+
+    @property
+    def evaluations(self) -> int:
+        return len(self._asked)
+
+    def map(
+        self, task: Callable[[Any, Any], Result], arguments: Sequence[Any], run: Run
+    ) -> Iterator[Result]:
+        return (task(self, argument) for argument in arguments)
+
+    def play(self, plan: Plan, split: int) -> Floats:
+        is_active = np.zeros(self.players, np.bool_)
+        is_active[self.active[split]] = True
+        masks, utilities = plan.masks(self.players), []
+        while chunk := list(islice(masks, _MASK_BYTES // self.players + 1)):
+            coalitions = np.array(chunk)
+            keys = [bytes([split]) + key for key in _keys(coalitions & is_active)]
+            new = {key: row for row, key in enumerate(keys) if key not in self._known}
+            self._score(split, list(new), coalitions[list(new.values())])
+            self._asked.update(_keys(coalitions))
+            utilities += [self._known[key] for key in keys]
+        return np.array(utilities)
+
+    def _score(self, split: int, keys: list[bytes], coalitions: Bools) -> None:
+        starts = range(0, len(keys), self._batch)
+        tasks = [(split, Plan.of_masks(coalitions[at : at + self._batch])) for at in starts]
+        results = self._run.map(_play, self.splits, tasks, dear=True)
+        for at, utilities in zip(starts, results, strict=True):
+            self._known.update(zip(keys[at : at + self._batch], utilities.tolist(), strict=True))
+            self._run.advance()
+
+    def _snapshot(self) -> State:
+        keys = np.frombuffer(b"".join(self._known), np.uint8).reshape(-1, _KEY_BYTES + 1)
+        return {"keys": keys, "utilities": np.array(list(self._known.values()))}
+
+
+def _play(splits: Sequence[Utility], task: tuple[int, Plan]) -> Floats:
+    split, plan = task
+    return splits[split].play(plan)
+
+
+def _keys(coalitions: Bools) -> list[bytes]:
+    packed = np.packbits(coalitions, axis=1)
+    return [hashlib.blake2b(row.tobytes(), digest_size=_KEY_BYTES).digest() for row in packed]

@@ -1,0 +1,80 @@
+"""How an estimator gets its work done, reports on it, and picks it up again."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+Progress = Callable[[float], None]
+State = Mapping[str, Any]  # arrays by name
+Result = TypeVar("Result")
+
+_SECONDS_BETWEEN_SAVES = 10.0
+
+
+class Workers(Protocol):
+    def map(
+        self, task: Callable[[Any, Any], Result], shared: Any, arguments: Sequence[Any], dear: bool
+    ) -> Iterable[Result]:
+        """Yield `task(shared, argument)` for each argument, in order.
+
+        Dear tasks hold the interpreter's lock; the others spend their time in compiled code.
+        """
+
+
+class Run:
+    """By default: on the calling thread, silent, and with nothing saved."""
+
+    def __init__(
+        self,
+        workers: Workers | None = None,
+        progress: Progress | None = None,
+        restored: State | None = None,
+        save: Callable[[State], None] | None = None,
+    ) -> None:
+        self._workers, self._progress, self._save = workers, progress, save
+        self._restored = restored or {}
+        self._snapshots: dict[str, Callable[[], State]] = {}
+        self._started = self._last_save = time.monotonic()
+        self._done = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def map(
+        self,
+        task: Callable[[Any, Any], Result],
+        shared: Any,
+        arguments: Sequence[Any],
+        dear: bool = False,
+    ) -> Iterator[Result]:
+        if self._workers is None:
+            return (task(shared, argument) for argument in arguments)
+        return iter(self._workers.map(task, shared, arguments, dear))
+
+    def aside(self) -> "Run":
+        """A run for a short side job: the same workers, but no progress and nothing saved."""
+        return Run(self._workers)
+
+    def keep(self, owner: str, snapshot: Callable[[], State]) -> State:
+        """Have `snapshot()` saved from now on, and return what an earlier run saved of it."""
+        self._snapshots[owner] = snapshot
+        prefix = f"{owner}."
+        saved = self._restored.items()
+        return {name.removeprefix(prefix): part for name, part in saved if name.startswith(prefix)}
+
+    def advance(self, done: float = 0.0) -> None:
+        """Report the fraction done, at a moment when the snapshots are consistent."""
+        self._done = min(max(self._done, done), 1.0)
+        if self._progress:
+            self._progress(self._done)
+        if time.monotonic() - self._last_save > _SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def save(self) -> None:
+        if self._save:
+            state = dict(self._restored)
+            for owner, snapshot in self._snapshots.items():
+                state |= {f"{owner}.{name}": part for name, part in snapshot().items()}
+            self._save(state)
+        self._last_save = time.monotonic()
