@@ -1,0 +1,53 @@
+"""Incentive games, solved before training. A game is data; `solve` gives its outcome."""
+
+from fairdue.mechanisms.auction import AuctionGame
+from fairdue.mechanisms.contract import ContractGame
+from fairdue.mechanisms.outcome import NoEquilibriumError, Outcome
+from fairdue.mechanisms.plan import Participant, Plan, make_plan
+from fairdue.mechanisms.quantity.game import QuantityGame
+from fairdue.mechanisms.quantity.resources import cheapest_split
+from fairdue.mechanisms.recommending import best_intensity, recommend
+from fairdue.mechanisms.redistribution.baselines import Bri
+from fairdue.mechanisms.redistribution.curves import SquareRootCurve, fit_curve
+from fairdue.mechanisms.redistribution.game import (
+    RedistributionGame,
+    even_levels,
+    random_redistribution_game,
+)
+from fairdue.mechanisms.redistribution.intensity import externality
+from fairdue.mechanisms.redistribution.learning import rehearse
+from fairdue.mechanisms.redistribution.mad_pg import MadPg
+from fairdue.mechanisms.redistribution.masl import Masl
+from fairdue.mechanisms.reward.devices import Devices, random_devices
+from fairdue.mechanisms.reward.game import RewardGame
+from fairdue.mechanisms.reward.learning import RewardLearner
+from fairdue.mechanisms.solving import solve
+
+__all__ = [
+    "AuctionGame",
+    "Bri",
+    "ContractGame",
+    "Devices",
+    "MadPg",
+    "Masl",
+    "NoEquilibriumError",
+    "Outcome",
+    "Participant",
+    "Plan",
+    "QuantityGame",
+    "RedistributionGame",
+    "RewardGame",
+    "RewardLearner",
+    "SquareRootCurve",
+    "best_intensity",
+    "cheapest_split",
+    "even_levels",
+    "externality",
+    "fit_curve",
+    "make_plan",
+    "random_devices",
+    "random_redistribution_game",
+    "recommend",
+    "rehearse",
+    "solve",
+]

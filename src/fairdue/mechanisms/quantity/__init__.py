@@ -1,0 +1,1 @@
+"""The quantity games of Zeng et al.: the price falls as the total supplied grows."""

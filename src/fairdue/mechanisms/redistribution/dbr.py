@@ -1,0 +1,76 @@
+"""Distributed best response: clients who see each other's choices take turns."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from fairdue.arrays import Floats
+from fairdue.mechanisms.checks import count
+from fairdue.mechanisms.outcome import NoEquilibriumError
+from fairdue.mechanisms.redistribution.game import RedistributionGame, RedistributionOutcome
+from fairdue.mechanisms.redistribution.options import Options, Profile, gains, replies
+
+_NOISE = 1e-15  # of the potential's terms
+_SETTLED = 1e-12
+_SWEEPS = 2000
+
+
+def dbr(game: RedistributionGame, *, steps: int = _SWEEPS) -> RedistributionOutcome:
+    """An equilibrium, which may lie below the potential's maximum, within `steps` sweeps."""
+    history = take_turns(game, game.options, count("number of steps", steps))
+    return game.outcome(history[-1], "dbr", history=history)
+
+
+def take_turns(game: RedistributionGame, options: Options, sweeps: int = _SWEEPS) -> list[Profile]:
+    """Start from the least data at the top level; return the profile after each sweep."""
+    size, width = game.levels.shape
+    profile = Profile(np.full(size, width - 1), game.options.low[:, 0].copy())
+    worth = np.full(size, -np.inf)  # a restricted client may have to leave the start at a loss
+    history = [Profile(*map(np.copy, profile))]
+    for _ in range(sweeps):
+        moved = _sweep(game, options, profile, worth, range(size))
+        history.append(Profile(profile.levels % width, profile.amounts.copy()))
+        if not moved:
+            return history
+    raise _unsettled(sweeps)
+
+
+def settle(game: RedistributionGame, profile: Profile) -> Profile:
+    """Let those who can gain take turns, until nobody can."""
+    worth = game.options.worth(profile)
+    for _ in range(_SWEEPS):
+        eager = np.flatnonzero(gains(game.options, game.accuracy, profile) > _SETTLED)
+        if not _sweep(game, game.options, profile, worth, eager):
+            return profile
+    raise _unsettled(_SWEEPS)
+
+
+def _sweep(
+    game: RedistributionGame,
+    options: Options,
+    profile: Profile,
+    worth: Floats,
+    clients: Iterable[int],
+) -> bool:
+    """Update the profile in place, and say whether anyone gained enough to go round again."""
+    curve, (levels, amounts) = game.accuracy, profile
+    total, moved = amounts.sum(), False
+    for client in clients:
+        others = total - amounts[client]
+        own = Options(*(table[client] for table in options))
+        choices, potentials = replies(own, curve, others)
+        level = potentials.argmax()
+        gain = potentials[level] - (curve(total) + worth[client])
+        size = max(1.0, abs(potentials[level]))
+        if gain > _NOISE * size:
+            moved |= gain > _SETTLED * size
+            levels[client], amounts[client] = level, choices[level]
+            worth[client] = own.slope[level] * choices[level] + own.bonus[level]
+            total = others + choices[level]
+    return moved
+
+
+def _unsettled(sweeps: int) -> NoEquilibriumError:
+    return NoEquilibriumError(
+        f"Best response did not converge in {sweeps} sweeps. Use more steps, or the method dual."
+    )

@@ -1,0 +1,150 @@
+"""The price of a sample at which clients who choose alone bring just the data that is wanted.
+
+If every sample earns a price, each client's best choice is independent of the others', and their
+total rises with the price. For a concave curve, any price gives an upper bound on the potential.
+The search keeps a price that brings too little and one that brings too much, tries the price at
+which those two profiles are worth the same, and forgets each client on which they agree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from fairdue.arrays import Floats, Ints
+from fairdue.mechanisms.redistribution.curves import Curve
+from fairdue.mechanisms.redistribution.options import Options, Profile, choose
+
+_LESS, _MORE, _TRIAL = 0, 1, 2
+
+
+class Relaxed(NamedTuple):
+    """A feasible profile, and how far its potential can be below the maximum.
+
+    At most one client is `torn` between two levels; it is rounded to the better. `total` is the
+    number of samples that is wanted at the `price`.
+    """
+
+    profile: Profile
+    slack: float
+    price: float
+    total: float
+    torn: tuple[int, int] | None  # the client, and the lower of its two levels
+
+
+def relax(options: Options, curve: Curve, others: float = 0.0) -> Relaxed:
+    """Solve the game with levels that may be mixed. `others` is data from clients not listed."""
+    size = len(options.low)
+    levels, amounts = np.empty((3, size), np.int64), np.empty((3, size))
+    open_ = np.arange(size)
+    state = (*options, levels, amounts)
+
+    # The least data gives the highest price worth trying, and what that brings gives the lowest.
+    dear = float(curve.slope(others + options.low.sum()))
+    most = others + _try(*state, open_, dear, _MORE)
+    cheap = min(dear, float(curve.slope(most)))
+    least = others + _try(*state, open_, cheap, _LESS)
+    kept, width, price = _narrow(*state[2:], open_, _TRIAL)
+    while kept:
+        open_ = open_[:kept]
+        price = min(max(price, cheap), dear)
+        base = least - _sum(amounts[_LESS], open_)
+        total = base + _try(*state, open_, price, _TRIAL)
+        if not 1e-12 * width < total - least < (1 - 1e-12) * width:
+            break  # everyone still open is indifferent at this price
+        if curve.slope(total) > price:
+            side, cheap, least = _LESS, price, total
+        else:
+            side, dear = _MORE, price
+        kept, width, price = _narrow(*state[2:], open_, side)
+    open_ = open_[:kept]
+
+    profile = Profile(levels[_LESS], amounts[_LESS])
+    wanted = float(curve.best_total(price, least, least + width)) if kept else least
+    if not least < wanted < least + width:
+        if wanted > least:
+            _switch(levels, amounts, open_)
+            cheap = price
+        elif kept:
+            dear = price
+        price = min(max(float(curve.slope(wanted)), cheap), dear)
+        return Relaxed(profile, 0.0, price, wanted, None)
+
+    reached = least + np.cumsum(amounts[_MORE, open_] - amounts[_LESS, open_])
+    last = min(int(reached.searchsorted(wanted)), kept - 1)
+    _switch(levels, amounts, open_[:last])
+    client, below, above = open_[last], reached[last - 1] if last else least, reached[last]
+    if levels[_LESS, client] == levels[_MORE, client]:
+        profile.amounts[client] = min(
+            amounts[_LESS, client] + wanted - below, amounts[_MORE, client]
+        )
+        return Relaxed(profile, 0.0, price, wanted, None)
+    torn = int(client), int(levels[:_TRIAL, client].min())
+    down, up = (curve(wanted) - curve(end) - price * (wanted - end) for end in (below, above))
+    if up < down:
+        _switch(levels, amounts, open_[last : last + 1])
+    return Relaxed(profile, max(0.0, float(min(down, up))), price, wanted, torn)
+
+
+@njit(cache=True, nogil=True)
+def _switch(levels: Ints, amounts: Floats, clients: Ints) -> None:
+    for client in clients:
+        levels[_LESS, client], amounts[_LESS, client] = (
+            levels[_MORE, client],
+            amounts[_MORE, client],
+        )
+
+
+@njit(cache=True, nogil=True)
+def _sum(amounts: Floats, clients: Ints) -> float:
+    total = 0.0
+    for client in clients:
+        total += amounts[client]
+    return total
+
+
+@njit(cache=True, nogil=True)
+def _try(
+    low: Floats,
+    high: Floats,
+    slope: Floats,
+    bonus: Floats,
+    levels: Ints,
+    amounts: Floats,
+    clients: Ints,
+    price: float,
+    side: int,
+) -> float:
+    """Record the clients' choices at a price, and return their total."""
+    total = 0.0
+    for client in clients:
+        level, amount, _ = choose(low, high, slope, bonus, price, client)
+        levels[side, client], amounts[side, client] = level, amount
+        total += amount
+    return total
+
+
+@njit(cache=True, nogil=True)
+def _narrow(
+    slope: Floats, bonus: Floats, levels: Ints, amounts: Floats, clients: Ints, side: int
+) -> tuple[int, float, float]:
+    """Move the trial to one side, and keep the clients on which the sides still differ.
+
+    Returns their number, the data between the sides, and the price at which the sides tie.
+    """
+    kept, width, cost = 0, 0.0, 0.0
+    for client in clients:
+        if side != _TRIAL:
+            levels[side, client], amounts[side, client] = (
+                levels[_TRIAL, client],
+                amounts[_TRIAL, client],
+            )
+        less, more = amounts[_LESS, client], amounts[_MORE, client]
+        if more > less:
+            lower, upper = levels[_LESS, client], levels[_MORE, client]
+            width += more - less
+            cost += slope[client, lower] * less - slope[client, upper] * more
+            cost += bonus[client, lower] - bonus[client, upper]
+            clients[kept] = client
+            kept += 1
+    return kept, width, cost / width if kept else 0.0
