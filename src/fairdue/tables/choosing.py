@@ -1,0 +1,126 @@
+"""Choose the columns that serve as features, and fit the encoding of each."""
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairdue.errors import InputError
+from fairdue.tables.columns import Rows, category_keys, is_flat
+from fairdue.tables.dates import date_readings
+from fairdue.tables.features import MAX_CATEGORIES, Categories, Feature, Scaled
+from fairdue.tables.names import listed, quoted
+from fairdue.tables.screening import (
+    CONSTANT,
+    LeakTest,
+    is_named_id,
+    why_useless_numbers,
+    why_useless_text,
+)
+
+
+@dataclass(frozen=True)
+class Chosen:
+    feature: Feature
+    cells: pl.Series  # numbers, or categories in one spelling; gaps are null
+    values: np.ndarray  # numbers, or category codes
+
+    @property
+    def name(self) -> str:
+        return self.feature.name
+
+
+def choose_features(
+    rows: Rows, names: list[str], kept: Collection[str], notices: list[str]
+) -> list[Chosen]:
+    chosen = []
+    useless: dict[str, list[str]] = {}
+    for name in names:
+        outcome = _consider(rows, rows[name], name in kept)
+        if isinstance(outcome, Chosen):
+            chosen.append(outcome)
+        elif name in kept:
+            raise InputError(f"Column {quoted(name)} is {outcome}, so it cannot be kept.")
+        else:
+            useless.setdefault(outcome, []).append(name)
+    reasons = [f"Left out as {reason}: {listed(names)}." for reason, names in useless.items()]
+    if not chosen:
+        cure = "Add a column that describes the rows, or name one with --keep."
+        raise InputError(" ".join(["No column is left to learn from.", *reasons, cure]))
+    notices.extend(reasons)
+    if capped := [column.name for column in chosen if _has_rare_categories(column)]:
+        notices.append(
+            f"Only the {MAX_CATEGORIES} commonest categories are told apart in {listed(capped)}."
+        )
+    if wild := [column.name for column in chosen if _has_outliers(column)]:
+        notices.append(f"Extreme values were pulled in towards the others in {listed(wild)}.")
+    return chosen
+
+
+def _has_rare_categories(column: Chosen) -> bool:
+    is_categories = isinstance(column.feature, Categories)
+    return is_categories and np.count_nonzero(column.values < 0) > column.cells.null_count()
+
+
+def _has_outliers(column: Chosen) -> bool:
+    feature, values = column.feature, column.values
+    return isinstance(feature, Scaled) and bool(
+        np.nanmin(values) < feature.low or np.nanmax(values) > feature.high
+    )
+
+
+def _consider(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
+    """A feature, or the reason why the column is none."""
+    if not is_flat(column):
+        return "more than one value a row"
+    if column.dtype not in (pl.String, pl.Boolean):
+        return _as_numbers(rows, column, is_kept)
+    if column.dtype == pl.String and rows.is_mostly_numbers(column):
+        try:
+            return _as_numbers(rows, column, is_kept)
+        except InputError:
+            if not is_kept and not is_named_id(column.name):
+                raise
+    # Screened first, since spelling a million distinct notes alike is slow.
+    reason = why_useless_text(column)
+    if reason == CONSTANT or (reason and not is_kept):
+        return reason
+    keys = category_keys(column)
+    if why_useless_text(keys) == CONSTANT:
+        return CONSTANT
+    feature = Categories.fit(keys)
+    return Chosen(feature, keys, feature.codes(keys))
+
+
+def _as_numbers(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
+    name = column.name
+    cure = "Correct it, or leave the column out with --ignore."
+    if column.dtype == pl.String:
+        cure += " If it holds categories, name it with --keep."
+    values = rows.numbers(column, cure)
+    is_date = column.dtype.is_temporal() or (
+        column.dtype == pl.String and bool(date_readings(column))
+    )
+    reason = why_useless_numbers(name, values, is_date)
+    if reason == CONSTANT or (reason and not is_kept):
+        return reason
+    cells = column if column.dtype == pl.Float64 else pl.Series(name, values, nan_to_null=True)
+    return Chosen(Scaled.fit(name, "date" if is_date else "number", values), cells, values)
+
+
+def check_leaks(columns: list[Chosen], target: str, test: LeakTest) -> None:
+    def sampled(column: Chosen) -> np.ndarray:
+        if isinstance(column.feature, Scaled):
+            return column.values[test.sample]
+        return column.cells.gather(test.sample).rank("dense").cast(pl.Float64).to_numpy()
+
+    if leaks := [column.name for column in columns if test.gives_away(sampled(column))]:
+        words = " ".join(shlex.quote(name) for name in leaks[:8])
+        subject = "Column {} alone gives" if len(leaks) == 1 else "Each of {} alone gives"
+        raise InputError(
+            f"{subject.format(listed(leaks))} the target {quoted(target)} away, so the values "
+            f"would mean nothing. Leave it out with --ignore {words}, or, if it is really known "
+            f"before the target is, use --keep {words}."
+        )

@@ -1,0 +1,169 @@
+"""Turn a table into features, labels and providers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairdue.arrays import Floats, Ints
+from fairdue.errors import InputError, check_choice
+from fairdue.tables import roles
+from fairdue.tables.choosing import check_leaks, choose_features
+from fairdue.tables.columns import Rows
+from fairdue.tables.encoder import Encoder, Label, Task
+from fairdue.tables.names import counted, fold, listed, quoted
+from fairdue.tables.reading import Source, as_names, read_table
+from fairdue.tables.screening import LeakTest
+from fairdue.tables.table import Table
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """The usable rows of a table, as arrays."""
+
+    X: Floats
+    y: Ints | Floats
+    providers: Ints | None  # positions in provider_names
+    provider_names: list[str]
+    groups: Ints | None
+    received: Floats | None
+    rows: Ints  # each row's index in the table
+    cells: pl.DataFrame  # the feature columns before encoding: numbers, and text for categories
+    encoder: Encoder
+    table: Table
+    notices: list[str]
+
+    @property
+    def task(self) -> Task:
+        return self.encoder.task
+
+    @property
+    def classes(self) -> list[Label] | None:
+        return self.encoder.classes
+
+    def encode_other(
+        self,
+        source: Source,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+    ) -> tuple[Floats, Ints | Floats]:
+        """Encode a validation table as this one was. Its notices join `notices`."""
+        encoder = self.encoder
+        table = read_table(
+            source,
+            expect=[encoder.target, *encoder.columns],
+            text=encoder.unused,
+            encoding=encoding,
+            sheet=sheet,
+            decimal=decimal,
+        )
+        notices = list(table.notices)
+        target = roles.target_cells(table, table.column(encoder.target))
+        rows = _complete_rows(table, [target], notices)
+        X, y = encoder.encode_rows(rows), encoder.encode_target(rows)
+        self.notices.extend(notice for notice in notices if notice not in self.notices)
+        return X, y
+
+    def __repr__(self) -> str:
+        providers = f", {counted(len(self.provider_names), 'provider')}"
+        return (
+            f"Dataset({counted(len(self.y), 'row')}, {counted(self.X.shape[1], 'feature')}, "
+            f"{self.task}{providers if self.provider_names else ''})"
+        )
+
+
+def load_dataset(
+    source: Source,
+    *,
+    target: str,
+    provider: str | None = None,
+    group: str | None = None,
+    received: str | None = None,
+    ignore: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    task: Task | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+) -> Dataset:
+    """Read a table, and encode, impute and scale every column that can serve as a feature.
+
+    `ignore` names columns that are not features. `keep` names columns to use though they look
+    like ids or leaks.
+    """
+    if task is not None:
+        check_choice("task", task, ["classes", "numbers"])
+    ignore, keep = as_names(ignore), as_names(keep)
+    given = [target, provider, group, received]
+    named = [str(name) for name in given if name is not None]
+    spelled = [str(name) for name in (provider, group) if name is not None]
+    table = read_table(
+        source,
+        expect=[*named, *ignore, *keep],
+        text=spelled + [name for name in ignore if fold(name) not in map(fold, named)],
+        encoding=encoding,
+        sheet=sheet,
+        decimal=decimal,
+    )
+    target = table.column(target)
+    provider, group, received = (None if n is None else table.column(n) for n in given[1:])
+    ignored, kept = {table.column(n) for n in ignore}, {table.column(n) for n in keep}
+    if target in (provider, group, received) or target in ignored:
+        raise InputError(f"The target {quoted(target)} cannot have another role too. Give it one.")
+    if clash := kept & (ignored | {group, received}) - {provider}:
+        raise InputError(f"{listed(sorted(clash))} cannot be both kept and set aside. Choose one.")
+
+    notices = list(table.notices)
+    needed = [roles.target_cells(table, target)]
+    if provider is not None:
+        needed.append(roles.provider_cells(table, provider, provider in kept, notices))
+    rows = _complete_rows(table, needed, notices)
+    task, classes = roles.describe_target(rows, target, task, notices)
+    y = Encoder([], target, task, classes, []).encode_target(rows)
+    providers, provider_names = (
+        (None, []) if provider is None else roles.code_providers(rows[provider], notices)
+    )
+    groups = None if group is None else roles.code_groups(rows[group])
+    order = None if received is None else roles.order_received(rows, received, notices)
+
+    set_aside = ignored | {target, provider, group, received}
+    candidates = [name for name in table.frame.columns if name not in set_aside]
+    columns = choose_features(rows, candidates, kept, notices)
+    check_leaks([c for c in columns if c.name not in kept], target, LeakTest(y, task, groups))
+    used = {column.name for column in columns} | {target}
+    unused = [name for name in table.frame.columns if name not in used]
+    encoder = Encoder([column.feature for column in columns], target, task, classes, unused)
+    return Dataset(
+        X=encoder.matrix([column.values for column in columns]),
+        y=y,
+        providers=providers,
+        provider_names=provider_names,
+        groups=groups,
+        received=order,
+        rows=rows.index,
+        cells=pl.DataFrame(column.cells for column in columns),
+        encoder=encoder,
+        table=table,
+        notices=notices,
+    )
+
+
+def _complete_rows(table: Table, needed: list[pl.Series], notices: list[str]) -> Rows:
+    usable = np.ones(table.frame.height, dtype=bool)
+    for column in needed:
+        lacking = column.is_null().to_numpy() & usable
+        usable &= ~lacking
+        if not usable.any():
+            raise InputError(
+                f"No row of {table.name} has a value in {listed(c.name for c in needed)}. "
+                "Fill those cells, or name another column."
+            )
+        if lacking.any():
+            notices.append(
+                f"Left out {counted(int(lacking.sum()), 'row')} with no {quoted(column.name)}; "
+                f"the first is {table.where(int(lacking.argmax()))}."
+            )
+    return Rows(table, np.flatnonzero(usable))

@@ -1,0 +1,183 @@
+"""CSV and TSV files, read a block at a time so that a large one is never held as text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import polars as pl
+
+from fairdue.errors import InputError
+from fairdue.tables.cells import FORMULA_START, SPACES
+from fairdue.tables.layout import HEAD_ROWS, Block, Page, column_names, find_header
+from fairdue.tables.limits import MAX_LINE_CHARACTERS, check_limit, check_shape
+
+_SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAMPLE_BYTES = 1 << 20
+_BLOCK_CHARACTERS = 1 << 23
+_BLOCK_CHARACTERS_A_COLUMN = 1 << 15
+_PROTECTED = f"^'({FORMULA_START})"
+
+
+def open_delimited(path: Path, expect: Sequence[str], encoding: str | None) -> Page:
+    encoding = encoding or _encoding_of(path)
+    with _text_of(path, encoding) as file:
+        head = list(islice(_lines(file), HEAD_ROWS))
+    if any("\0" in line for line in head):
+        raise InputError(
+            f"{path.name} is not a text table. Save it as CSV, xlsx or Parquet, "
+            "or name its encoding with --encoding."
+        )
+    layouts = {separator: _header(head, separator, expect) for separator in _SEPARATORS}
+    separator = max(layouts, key=lambda separator: layouts[separator][0])
+    _, header, above = layouts[separator]
+    check_shape(0, len(header))
+    names = column_names([re.sub(_PROTECTED, r"\1", name) for name in header])
+
+    def blocks() -> Iterator[Block]:
+        size = max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS_A_COLUMN * len(names))
+        with _text_of(path, encoding) as file:
+            line = sum(1 for _ in islice(_lines(file), above)) + 1
+            while text := file.read(size):
+                text += next(_lines(file), "")
+                block = _regular_rows(text, names, separator, line)
+                if block is None:
+                    block, line = _any_rows(text, file, names, separator, line)
+                else:
+                    line += len(block.lines)
+                if "'" in text:
+                    block.cells = block.cells.select(pl.all().str.replace(_PROTECTED, "${1}"))
+                yield block
+
+    return Page(names, blocks, separator)
+
+
+def _encoding_of(path: Path) -> str:
+    """The encoding of the first stretch of the file that is not plain ASCII."""
+    with path.open("rb") as file:
+        while (sample := file.read(_SAMPLE_BYTES)).isascii():
+            if not sample:
+                return "utf_8"
+        if b"\0" not in sample:  # end on a whole character
+            sample += file.readline(_SAMPLE_BYTES)
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return match.encoding if match else "utf_8"
+
+
+@contextmanager
+def _text_of(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        file = path.open(encoding=encoding)
+    except LookupError as error:
+        raise InputError(f"Unknown encoding {encoding!r}. Use a name such as cp1250.") from error
+    with file:
+        try:
+            yield file
+        except UnicodeError as error:
+            raise InputError(
+                f"{path.name} is not {encoding} text. Save it as CSV UTF-8, "
+                "or name its encoding with --encoding."
+            ) from error
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE_CHARACTERS + 1):
+        check_limit(len(line), MAX_LINE_CHARACTERS, "characters", "Is it a table?", "A line")
+        yield line.removeprefix("\ufeff")
+
+
+def _header(
+    head: list[str], separator: str, expect: Sequence[str]
+) -> tuple[tuple[int, int], list[str], int]:
+    """How well a separator suits, the header that it gives, and the header's last line."""
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    try:
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:
+        pass  # a wrong separator, or a fault that the body's reader will place
+    position, found, width = find_header(rows, expect)
+    if not width:
+        return (0, 0), [], 0
+    below = rows[position + 1 :]
+    regular = sum(len(row) == len(rows[position]) > 1 for row in below)
+    return (found, regular * 2 + (width > 1)), rows[position], ends[position]
+
+
+def _regular_rows(text: str, names: list[str], separator: str, line: int) -> Block | None:
+    """Split with Polars, which is fast, if each line is one whole row."""
+    has_quotes = '"' in text
+    if has_quotes and re.search(f'(?:^|[\n{separator}]) +"', text):
+        return None
+    data = text.encode()
+    try:
+        cells = pl.read_csv(
+            data, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String)
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    codes = np.frombuffer(data, np.uint8)
+    rows = int(np.count_nonzero(codes == ord("\n"))) + (text[-1] != "\n")
+    if cells.height != rows:
+        return None
+    if cells[names[-1]].has_nulls():  # Polars pads short rows without a word
+        separators = int(np.count_nonzero(codes == ord(separator)))
+        if has_quotes:
+            inside = pl.all().str.count_matches(separator, literal=True).sum()
+            separators -= sum(cells.select(inside).row(0))
+        if separators != rows * (len(names) - 1):
+            return None
+    return Block(cells, np.arange(line, line + rows))
+
+
+def _any_rows(
+    text: str, rest: TextIO, names: list[str], separator: str, line: int
+) -> tuple[Block, int]:
+    """Split rows of any length, which may span lines. Also gives the next line's number."""
+    count = text.count("\n") + (text[-1] != "\n")
+    source = chain(io.StringIO(text), _lines(rest), ["\n"])
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    width, rows, lines, short_line = len(names), [], [], None
+    while reader.line_num < count:
+        start = line + reader.line_num
+        try:
+            row = next(reader)
+        except csv.Error:
+            row = None
+        spans_lines = line + reader.line_num > start + 1
+        if row is None or (spans_lines and _swallows_rows(row, separator, width)):
+            raise InputError(
+                f'Line {start:,} opens a quote (") that is not closed, or has a cell of more '
+                f"than {csv.field_size_limit():,} characters. Close or remove the quote."
+            )
+        if len(row) != width:
+            if any(cell.strip(SPACES) for cell in row[width:]):
+                raise InputError(
+                    f"Line {start:,} has {len(row)} cells, but the header has {width}. "
+                    f"Put double quotes around any cell that holds {separator!r}."
+                )
+            if 1 < len(row) < width and any(row) and not row[0].startswith("#"):
+                short_line = short_line or start
+            row = row[:width] + [""] * (width - len(row))
+        rows.append(row)
+        lines.append(start)
+    cells = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    return Block(cells, np.array(lines), short_line), line + reader.line_num
+
+
+def _swallows_rows(row: list[str], separator: str, width: int) -> bool:
+    """Whether a cell of several lines is really the rows that follow a stray quote."""
+    if len(row) < width:
+        return True
+    inner = [part for cell in row for part in cell.split("\n")[1:-1]]
+    return bool(inner) and all(part.count(separator) == width - 1 > 1 for part in inner if part)

@@ -1,0 +1,226 @@
+"""The encoding of a reference table, frozen so that later rows get the same one."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import accumulate
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from fairdue.arrays import Floats, Ints
+from fairdue.errors import InputError
+from fairdue.tables.cells import GAPS, NUMBER_GAPS, SPACES, category_key, cell_number
+from fairdue.tables.columns import LARGEST_NUMBER, Rows, category_keys, codes_of
+from fairdue.tables.features import Categories, Feature, Scaled
+from fairdue.tables.limits import check_shape
+from fairdue.tables.names import find_column, listed, quoted
+from fairdue.tables.reading import Source, read_table
+
+Task = Literal["classes", "numbers"]
+Label = str | int | float | bool
+
+_FORMAT = 1
+_BAND_CELLS = 1 << 19  # rows are encoded in bands that stay in the processor's cache
+
+
+@dataclass(frozen=True, repr=False)
+class Encoder:
+    """Turns rows into features, and labels into class codes or numbers."""
+
+    features: list[Feature]
+    target: str
+    task: Task
+    classes: list[Label] | None
+    unused: list[str]  # the reference table's other columns, which a row may carry
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def width(self) -> int:
+        return sum(feature.width for feature in self.features)
+
+    def __repr__(self) -> str:
+        return f"Encoder({len(self.features)} columns to {self.width} features, {self.task})"
+
+    def to_json(self) -> str:
+        return json.dumps({"format": _FORMAT} | asdict(self), allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Encoder":
+        try:
+            fields = json.loads(text)
+            version = fields.pop("format")
+            if version == _FORMAT:
+                features = [
+                    Categories(**feature) if feature["kind"] == "category" else Scaled(**feature)
+                    for feature in fields.pop("features")
+                ]
+                return cls(features, **fields)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError("The saved encoding is damaged. Restore it from a copy.") from error
+        raise InputError(f"The saved encoding has format {version}. Upgrade fairdue to read it.")
+
+    def transform(self, source: Source) -> Floats:
+        """Encode every row of a frame or file that has the feature columns."""
+        table = read_table(source, expect=self.columns)
+        return self.encode_rows(Rows(table, np.arange(table.frame.height)))
+
+    def encode_rows(self, rows: Rows) -> Floats:
+        columns = [rows[rows.table.column(name)] for name in self.columns]
+        return self.matrix(
+            [
+                feature.codes(category_keys(column))
+                if isinstance(feature, Categories)
+                else rows.numbers(column)
+                for feature, column in zip(self.features, columns, strict=True)
+            ]
+        )
+
+    def matrix(self, columns: Sequence[np.ndarray]) -> Floats:
+        """Join each feature's numbers or category codes into one scaled matrix."""
+        height = len(columns[0])
+        check_shape(height, self.width, "Once its categories are encoded, the table")
+        X = np.empty((height, self.width))
+        step = max(_BAND_CELLS // self.width, 2048)
+        for top in range(0, height, step):
+            band = np.empty((self.width, min(step, height - top)))
+            for feature, start, column in zip(self.features, self._starts, columns, strict=True):
+                feature.fill(column[top : top + step], band[start : start + feature.width])
+            X[top : top + step] = band.T
+        return X
+
+    def encode_target(self, rows: Rows) -> Ints | Floats:
+        column = rows[rows.table.column(self.target)]
+        if self.classes is None:
+            return rows.numbers(column)
+        codes = codes_of(category_keys(column), list(self._class_codes))
+        if (codes < 0).any():
+            problem = f"is not one of the classes, which are {listed(self.classes)}."
+            raise rows.fault(column, pl.Series(codes < 0), problem)
+        return codes
+
+    def transform_records(self, records: Sequence[Mapping[str, Any]]) -> Floats:
+        """Encode rows keyed by column name. None is a gap; the target and unused keys may occur."""
+        X = np.zeros((len(records), self.width))
+        for number, (record, out) in enumerate(zip(records, X, strict=True), 1):
+            try:
+                self._encode_record(record, out)
+            except InputError as error:
+                raise InputError(f"Row {number}: {error}") from None
+        return X
+
+    def encode_labels(self, values: Iterable[Any]) -> Ints | Floats:
+        """Class codes, or numbers. A gap or an unknown class is an error."""
+        labels = []
+        for number, value in enumerate(values, 1):
+            try:
+                labels.append(self._label(value))
+            except InputError as error:
+                raise InputError(f"Row {number}: {error}") from None
+        return np.array(labels, dtype=np.float64 if self.classes is None else np.int64)
+
+    def _label(self, value: Any) -> float:
+        if self.classes is None:
+            label = _number(value, self.target, "number")
+        else:
+            key = _key(value, self.target)
+            label = None if key is None else self._class_codes.get(key, -1)
+            if label == -1:
+                raise InputError(
+                    f"{quoted(value)} is not a class of {self.target!r}. "
+                    f"Use one of {listed(self.classes)}."
+                )
+        if label is None:
+            raise InputError(f"The label {self.target!r} is missing. Give one for every row.")
+        return label
+
+    def _encode_record(self, record: Mapping[str, Any], out: Floats) -> None:
+        if not isinstance(record, Mapping):
+            raise InputError(f"A row is an object keyed by column name, not {quoted(record)}.")
+        if not self._required <= record.keys() <= self._allowed:
+            record = self._respelled(record)
+        for feature, start, positions in self._steps:
+            value = record[feature.name]
+            if isinstance(feature, Scaled):
+                if (number := _number(value, feature.name, feature.kind)) is not None:
+                    held = min(max(number, feature.low), feature.high)
+                    out[start] = (held - feature.mean) / feature.scale
+            elif (code := positions.get(_key(value, feature.name))) is not None:
+                if feature.levels:
+                    out[start] = feature.levels[code]
+                else:
+                    out[start + code] = 1.0
+
+    def _respelled(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        known = [*self.columns, self.target, *self.unused]
+        found = {find_column(key, known, "the reference table"): record[key] for key in record}
+        if len(found) < len(record):
+            raise InputError("Two keys name the same column. Give each column once.")
+        if missing := [name for name in self.columns if name not in found]:
+            raise InputError(f"There is no value for {listed(missing)}. Use null for a gap.")
+        return found
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(feature.width for feature in self.features)][:-1]
+
+    @cached_property
+    def _steps(self) -> list[tuple[Feature, int, dict[str | None, int]]]:
+        return [
+            (feature, start, {key: code for code, key in enumerate(getattr(feature, "keys", ()))})
+            for feature, start in zip(self.features, self._starts, strict=True)
+        ]
+
+    @cached_property
+    def _required(self) -> set[str]:
+        return set(self.columns)
+
+    @cached_property
+    def _allowed(self) -> set[str]:
+        return {*self.columns, self.target, *self.unused}
+
+    @cached_property
+    def _class_codes(self) -> dict[str, int]:
+        return {category_key(label): code for code, label in enumerate(self.classes or ())}
+
+
+def _number(value: Any, column: str, kind: str) -> float | None:
+    number = None
+    if value is None:
+        return None
+    if isinstance(value, str):
+        text = value.strip(SPACES)
+        if text.lower() in NUMBER_GAPS and text.lower() != "nan":
+            return None
+        number = _days(text) if kind == "date" else cell_number(text)
+    elif kind == "date":
+        number = _days(value.isoformat()) if hasattr(value, "isoformat") else None
+    elif type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool)):
+        number = value
+    if number is None or not abs(number) <= LARGEST_NUMBER:
+        wanted = "a date such as 2024-01-31" if kind == "date" else "a finite number"
+        raise InputError(f"{column!r} must be {wanted}, not {quoted(value)}.")
+    return float(number)
+
+
+def _days(text: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86_400
+
+
+def _key(value: Any, column: str) -> str | None:
+    if value is None or (isinstance(value, str) and value.strip(SPACES) in GAPS):
+        return None
+    if isinstance(value, str | np.bool_) or (isinstance(value, Real) and abs(value) < np.inf):
+        return category_key(str(value))
+    raise InputError(f"{column!r} must be text or a finite number, not {quoted(value)}.")

@@ -1,0 +1,83 @@
+"""How one column becomes numbers of a similar size."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fairdue.arrays import Floats
+from fairdue.tables.columns import codes_of
+
+MAX_CATEGORIES = 64
+_TAIL = 0.01
+_REACH = 3  # outliers are pulled in to this many central ranges beyond the tails
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A number or a date: held within bounds, then standardised. A gap becomes the mean."""
+
+    name: str
+    kind: Literal["number", "date"]
+    low: float
+    high: float
+    mean: float
+    scale: float
+
+    width = 1
+
+    @classmethod
+    def fit(cls, name: str, kind: Literal["number", "date"], values: Floats) -> "Scaled":
+        seen = np.sort(values)[: np.count_nonzero(values == values)]
+        tail = int(np.ceil(_TAIL * len(seen))) if len(seen) >= 20 else 0
+        first, last = seen[tail], seen[-1 - tail]
+        if first == last:
+            first, last = seen[0], seen[-1]
+        low, high = first - _REACH * (last - first), last + _REACH * (last - first)
+        seen = seen.clip(low, high)
+        return cls(name, kind, float(low), float(high), float(seen.mean()), float(seen.std()) or 1)
+
+    def fill(self, values: Floats, out: Floats) -> None:
+        scaled = (values.clip(self.low, self.high) - self.mean) / self.scale
+        scaled[np.isnan(scaled)] = 0.0
+        out[0] = scaled
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Two categories become one standardised column, and more become an indicator each.
+
+    A gap, or a category that is rare or new, is zero throughout.
+    """
+
+    name: str
+    keys: list[str]
+    levels: list[float] | None  # the values of two categories in their one column
+    kind: Literal["category"] = "category"
+
+    @property
+    def width(self) -> int:
+        return 1 if self.levels else len(self.keys)
+
+    @classmethod
+    def fit(cls, keys: pl.Series) -> "Categories":
+        counts = keys.drop_nulls().alias("key").value_counts()
+        if counts.height == 2:
+            names, (first, second) = counts.sort("key").to_dict(as_series=False).values()
+            levels = [-((second / first) ** 0.5), (first / second) ** 0.5]
+            return cls(keys.name, names, levels)
+        common = counts.sort(["count", "key"], descending=[True, False]).head(MAX_CATEGORIES)
+        return cls(keys.name, sorted(common["key"]), None)
+
+    def codes(self, keys: pl.Series) -> np.ndarray:
+        return codes_of(keys, self.keys).astype(np.int8)
+
+    def fill(self, codes: np.ndarray, out: Floats) -> None:
+        if self.levels:
+            out[0] = np.array([*self.levels, 0.0])[codes]
+        else:
+            out[:] = codes == np.arange(self.width)[:, None]
+
+
+Feature = Scaled | Categories

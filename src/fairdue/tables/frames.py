@@ -1,0 +1,59 @@
+"""Data frames and Parquet files, whose columns already have types."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairdue.errors import InputError
+from fairdue.tables.layout import column_names
+from fairdue.tables.limits import check_shape
+from fairdue.tables.names import fold
+
+
+def read_parquet(path: Path) -> pl.DataFrame:
+    try:
+        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        return scan.collect()
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path.name} is a damaged Parquet file. Export it again.") from error
+
+
+def to_polars(source: Any, expect: Sequence[str]) -> pl.DataFrame:
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    if isinstance(source, pl.DataFrame):
+        check_shape(*source.shape)
+        return source.rename(dict(zip(source.columns, column_names(source.columns), strict=True)))
+    if not (hasattr(source, "iloc") and hasattr(source, "columns")):
+        raise InputError(
+            f"A table is a file's path, or a pandas or Polars frame, not {type(source).__name__}."
+        )
+    check_shape(*source.shape)
+    wanted = {fold(name) for name in expect} - {fold(str(name)) for name in source.columns}
+    if levels := [name for name in source.index.names if name and fold(str(name)) in wanted]:
+        source = source.reset_index(levels)
+    names = column_names([str(name) for name in source.columns])
+    return pl.DataFrame(
+        _from_pandas(column).alias(name)
+        for name, (_, column) in zip(names, source.items(), strict=True)
+    )
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Convert by way of NumPy, since Polars' own conversion needs pyarrow."""
+    if getattr(column.dtype, "tz", None) is not None:
+        column = column.dt.tz_convert(None)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufMm":
+        values = column.to_numpy()
+        if values.dtype.kind in "Mm":
+            values = values.astype(f"{values.dtype.kind}8[us]")
+        return pl.Series(values, nan_to_null=True)
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    kinds = {type(cell) for cell in cells} - {type(None)}
+    if kinds and (kinds == {bool} or kinds <= {int, float}):
+        return pl.Series(cells, strict=False)
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)

@@ -1,0 +1,170 @@
+"""The columns that are not features: the target, the provider, the group and the time received."""
+
+import numpy as np
+import polars as pl
+
+from fairdue.arrays import Floats, Ints
+from fairdue.errors import InputError
+from fairdue.tables.cells import (
+    GAPS,
+    as_text,
+    blank,
+    category_key,
+    without_gaps,
+    without_number_gaps,
+)
+from fairdue.tables.columns import Rows, category_keys, codes_of, is_flat
+from fairdue.tables.encoder import Label, Task
+from fairdue.tables.limits import MAX_CLASSES, check_limit
+from fairdue.tables.names import counted, fold, listed, quoted
+from fairdue.tables.table import Table
+
+_FEW_VALUES = 10
+_FEW_ROWS = 5
+_NAME_OR_GAP = ["NA", "Null", "NAN"]  # North America, and two surnames
+
+
+def flat_column(table: Table, name: str) -> pl.Series:
+    column = table.frame[name]
+    if not is_flat(column):
+        raise InputError(f"Column {quoted(name)} holds {column.dtype}. It needs one value a row.")
+    return column
+
+
+def target_cells(table: Table, name: str) -> pl.Series:
+    column = flat_column(table, name)
+    if column.dtype == pl.String:
+        column = without_gaps(column)
+        if Rows(table, np.arange(len(column))).is_mostly_numbers(column):
+            return without_number_gaps(column)
+    return column
+
+
+def describe_target(
+    rows: Rows, name: str, task: Task | None, notices: list[str]
+) -> tuple[Task, list[Label] | None]:
+    """The task, and the classes in the order of their codes."""
+    column = rows[name]
+    if column.dtype == pl.String and task != "classes" and rows.is_mostly_numbers(column):
+        cure = "Correct it, or give --task classes if the column holds labels."
+        column = pl.Series(name, rows.numbers(column, cure))
+    is_words = column.dtype in (pl.String, pl.Boolean)
+    distinct = (category_keys(column) if is_words else column).n_unique()
+    if distinct < 2:
+        raise InputError(
+            f"The target {quoted(name)} is {quoted(as_text(column)[0])} in every row, so there "
+            "is only one class and nothing to learn. Name another column, or add other rows."
+        )
+    if task is None:
+        task = "classes" if is_words or distinct == 2 else "numbers"
+        if task == "numbers" and (distinct <= _FEW_VALUES or _looks_coded(column, distinct)):
+            notices.append(
+                f"The target {quoted(name)} has only {distinct} values, and is treated as "
+                "numbers. If they are labels, give --task classes."
+            )
+    if task == "numbers":
+        return task, None
+    cure = "Name another column, or give --task numbers."
+    check_limit(distinct, MAX_CLASSES, "classes", cure, f"The target {quoted(name)}")
+    if distinct > max(len(column) / 2, _FEW_VALUES):
+        raise InputError(f"Most rows have a class of their own in {quoted(name)}. {cure}")
+    if column.dtype.is_numeric():
+        rows.numbers(column)  # refuses infinities
+    return task, _classes(column, notices)
+
+
+def _looks_coded(column: pl.Series, distinct: int) -> bool:
+    """Whether the values are 0, 1, 2 and so on, each in many rows."""
+    if not column.dtype.is_numeric() or distinct * 10 > len(column) or distinct > MAX_CLASSES:
+        return False
+    values = column.unique().sort().to_numpy()
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _classes(column: pl.Series, notices: list[str]) -> list[Label]:
+    if column.dtype.is_temporal() or column.dtype == pl.Float32:
+        column = as_text(column)
+    counts = column.alias("label").value_counts().sort(["count", "label"], descending=[True, False])
+    spellings: dict[str, list[Label]] = {}
+    sizes: dict[str, int] = {}
+    for label, count in counts.iter_rows():
+        key = category_key(label)
+        is_whole = isinstance(label, float) and label.is_integer() and abs(label) < 2**53
+        spellings.setdefault(key, []).append(int(label) if is_whole else label)
+        sizes[key] = sizes.get(key, 0) + count
+    if merged := [label for same in spellings.values() if len(same) > 1 for label in same]:
+        notices.append(f"Labels that differ only in spelling count as one: {listed(merged)}.")
+    if rare := [spellings[key][0] for key, size in sizes.items() if size < _FEW_ROWS]:
+        notices.append(f"Some classes have fewer than {_FEW_ROWS} rows: {listed(rare)}.")
+    labels = [spellings[key][0] for key in sorted(spellings)]
+    return labels if column.dtype == pl.String else sorted(labels)
+
+
+def provider_cells(table: Table, name: str, is_kept: bool, notices: list[str]) -> pl.Series:
+    """Provider names, with null where a row has none. NA may be either."""
+    column = flat_column(table, name)
+    if is_kept:
+        return column
+    gaps = set(GAPS)
+    counts = dict(column.drop_nulls().alias("name").value_counts().iter_rows())
+    others = {provider: count for provider, count in counts.items() if provider not in GAPS}
+    for word in _NAME_OR_GAP:
+        if word not in counts or not others:
+            continue
+        among_codes = all(
+            other.isalpha() and other.isupper() and 1 < len(other) <= 5 for other in others
+        )
+        is_sizeable = counts[word] >= np.median(list(others.values())) / 4
+        to_keep = f"If it is a name, give --keep {name}."
+        if is_sizeable and not among_codes and table.uses_na and word == "NA":
+            raise InputError(
+                f"{counted(counts[word], 'row')} have the provider {word!r}, and {table.name} "
+                f"also writes gaps that way. {to_keep} If it is a gap, empty those cells."
+            )
+        if among_codes or is_sizeable:
+            gaps.remove(word)
+            notices.append(
+                f"{word!r} in {quoted(name)} is taken as a provider's name. "
+                "If it marks a gap, empty those cells."
+            )
+        else:
+            notices.append(f"{word!r} in {quoted(name)} is taken as a gap. {to_keep}")
+    return blank(column, column.is_in(gaps))
+
+
+def code_providers(column: pl.Series, notices: list[str]) -> tuple[Ints, list[str]]:
+    names = sorted(column.unique())
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(fold(name), []).append(name)
+    if twins := [name for same in alike.values() if len(same) > 1 for name in same]:
+        notices.append(
+            f"Some providers' names differ only in letter case or spacing: {listed(twins)}. "
+            "They count as separate providers; spell them alike to join them."
+        )
+    return codes_of(column, names), names
+
+
+def code_groups(column: pl.Series) -> Ints:
+    """A code for each group. A row with a gap is a group of its own."""
+    column = without_gaps(column)
+    codes = codes_of(column, column.drop_nulls().unique(maintain_order=True).to_list())
+    alone = codes < 0
+    codes[alone] = codes.max() + 1 + np.arange(alone.sum())
+    return codes
+
+
+def order_received(rows: Rows, name: str, notices: list[str]) -> Floats:
+    """Numbers that sort as the rows arrived. A row with a gap comes last."""
+    column = rows[name]
+    if column.dtype.is_integer() or column.dtype.is_temporal():
+        column = column.rank("dense")  # a float cannot hold a time in nanoseconds
+    order = rows.numbers(column, "The column must hold dates or sequence numbers.")
+    gaps = np.isnan(order)
+    if gaps.all():
+        raise InputError(f"Column {quoted(name)} is empty. Fill it, or leave out --received.")
+    if gaps.any():
+        notices.append(
+            f"{counted(int(gaps.sum()), 'row')} with no {quoted(name)} count as received last."
+        )
+    return np.where(gaps, np.nextafter(np.nanmax(order), np.inf), order)

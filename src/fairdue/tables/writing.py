@@ -1,0 +1,80 @@
+"""Write tables that a spreadsheet can open without running anything in them."""
+
+import io
+import os
+from pathlib import Path
+
+import polars as pl
+
+from fairdue.errors import InputError
+from fairdue.files import write_file
+from fairdue.tables.cells import FORMULA_START
+
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+_SIGNED_NUMBER = r"^\s*[+-][0-9.,]*[0-9](?:[eE][+-]?[0-9]+)?\s*$"
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+
+
+def csv_bytes(frame: pl.DataFrame, separator: str = ",") -> bytes:
+    """UTF-8 CSV. Text such as =1+1 gets an apostrophe before it, which `read_table` removes."""
+    names = _protected(pl.Series(frame.columns, dtype=pl.String))
+    safe = pl.DataFrame(_protected(c).alias(name) for c, name in zip(frame, names, strict=True))
+    buffer = io.BytesIO()
+    safe.write_csv(buffer, separator=separator)
+    return buffer.getvalue()
+
+
+def _protected(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        column = pl.Series([None if cell is None else str(cell) for cell in column.to_list()])
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    text = column.cast(pl.String)
+    runs = text.str.contains(f"^{FORMULA_START}") & ~text.str.contains(_SIGNED_NUMBER)
+    return ("'" + text).zip_with(runs.fill_null(False), text) if runs.any() else text
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"Cannot tell the format of {path}. End it in {', '.join(_SUFFIXES)}.")
+
+
+def table_bytes(frame: pl.DataFrame, path: Path) -> bytes:
+    """The content of a file in the format that the path's suffix names."""
+    check_format(path)
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        return csv_bytes(frame, "," if suffix == ".csv" else "\t")
+    buffer = io.BytesIO()
+    if suffix == ".parquet":
+        frame.write_parquet(buffer)
+    else:
+        _write_workbook(frame, buffer)
+    return buffer.getvalue()
+
+
+def _write_workbook(frame: pl.DataFrame, buffer: io.BytesIO) -> None:
+    from xlsxwriter import Workbook
+
+    if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        raise InputError("The table is too large for a sheet. Write it as CSV or Parquet.")
+    options = {
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "nan_inf_to_errors": True,
+        "remove_timezone": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    }
+    with Workbook(buffer, options) as book:
+        sheet = book.add_worksheet()
+        for position, row in enumerate([frame.columns, *frame.iter_rows()]):
+            for column, cell in enumerate(row):
+                if isinstance(cell, str | list | dict | bytes):  # write() would run {=1+1}
+                    sheet.write_string(position, column, str(cell))
+                else:
+                    sheet.write(position, column, cell)
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a whole CSV, TSV, Parquet or xlsx file, or nothing."""
+    write_file(Path(path), table_bytes(frame, Path(path)))
