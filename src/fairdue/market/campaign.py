@@ -13,6 +13,7 @@ from fairdue.errors import InputError, check_choice
 from fairdue.market.baselines import HalfFix, HalfValuation, LinUcb, RandomPrice, Ucb1
 from fairdue.market.belief import DEVIATION, MEAN
 from fairdue.market.checks import check_count, check_rows
+from fairdue.market.gaussian import GaussianProcessEntropy
 from fairdue.market.linear import LinearEntropy
 from fairdue.market.planner import Planner
 from fairdue.market.policy import NO_OFFER, Arrival, Policy, Terms
@@ -34,7 +35,7 @@ POLICIES: dict[str, type[Policy]] = {
     "linucb": LinUcb,
     "ucb1": Ucb1,
 }
-_VALUERS: dict[str, type[Valuer]] = {LinearEntropy.kind: LinearEntropy}
+_VALUERS: dict[str, type[Valuer]] = {v.kind: v for v in (LinearEntropy, GaussianProcessEntropy)}
 
 OUT_OF_BUDGET = "The budget that is left does not cover these rows."
 NOT_WORTH_IT = "These rows add too little to the model to be worth the lowest price."

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from fairdue.arrays import Floats
 from fairdue.market.checks import LARGEST, as_matrix, check_number, check_rows
+from fairdue.market.triangle import leverage_of, rotate_in, whiten
 from fairdue.market.valuer import Valuer, gram_spectrum
 
 _CHUNK_CELLS = 2**16  # a chunk and its product stay in cache
@@ -42,9 +42,7 @@ class LinearEntropy(Valuer):
         self.intercept = bool(intercept)
         width = self.features + self.intercept
         ridge = self.noise_variance / self.prior_variance
-        # The precision is RᵀR/γ². Rotating rows into the triangle R does not drift, as rank-one
-        # updates of Σ do, and leaves nothing derived that a restart could round differently.
-        self._root = np.eye(width) * math.sqrt(ridge)
+        self._root = np.eye(width) * math.sqrt(ridge)  # the precision is RᵀR/γ²
         # Only labelled rows count towards predictions.
         self._gram = np.eye(width) * ridge
         self._moment = np.zeros((width, self.classes or 1))
@@ -74,8 +72,8 @@ class LinearEntropy(Valuer):
 
     def spectrum(self, rows: Floats) -> Floats:
         if len(rows) == 1:
-            return _leverage(self._root, rows)
-        return gram_spectrum(_whiten(self._root, rows))
+            return leverage_of(self._root, rows)
+        return gram_spectrum(whiten(self._root, rows))
 
     def gains(self, rows: ArrayLike) -> Floats:
         matrix = as_matrix(rows, self.features)
@@ -98,61 +96,10 @@ class LinearEntropy(Valuer):
             design = self._design(rows)
             self._gram += design.T @ design
             self._moment += design.T @ self.targets(labels)
-        return _rotate_in(self._root, rows)
+        return rotate_in(self._root, rows)
 
     def outputs(self, rows: Floats) -> Floats:
         return (self._design(rows) @ self.weights).reshape(len(rows), -1)
 
     def _design(self, rows: Floats) -> Floats:
         return np.concatenate([rows, np.ones((len(rows), 1))], axis=1) if self.intercept else rows
-
-
-@njit(cache=True, nogil=True)
-def _whiten(root: Floats, rows: Floats) -> Floats:
-    """Solve zR = x for each row x, padded with 1 where R has an intercept."""
-    width = len(root)
-    whitened = np.ones((len(rows), width))
-    for n in range(len(rows)):
-        z = whitened[n]
-        for j in range(rows.shape[1]):
-            z[j] = rows[n, j]
-        for i in range(width):
-            z[i] /= root[i, i]
-            solved, rest, line = z[i], z[i + 1 :], root[i, i + 1 :]
-            for j in range(len(rest)):
-                rest[j] -= solved * line[j]
-    return whitened
-
-
-@njit(cache=True, nogil=True)
-def _leverage(root: Floats, row: Floats) -> Floats:
-    leverage = np.zeros(1)
-    for z in _whiten(root, row)[0]:
-        leverage[0] += z * z
-    return leverage
-
-
-@njit(cache=True, nogil=True)
-def _rotate_in(root: Floats, rows: Floats) -> float:
-    """Add each xxᵀ to RᵀR by Givens rotations. Returns the growth of ln det R: the gain."""
-    width = len(root)
-    x = np.empty(width)
-    gain = 0.0
-    for n in range(len(rows)):
-        x[-1] = 1.0
-        for j in range(rows.shape[1]):
-            x[j] = rows[n, j]
-        leverage = 0.0
-        for i in range(width):
-            ratio = x[i] / root[i, i]
-            leverage += ratio * ratio * (1 + leverage)
-            length = math.sqrt(root[i, i] ** 2 + x[i] ** 2)
-            cosine, sine = root[i, i] / length, x[i] / length
-            root[i, i] = length
-            rest, line = x[i + 1 :], root[i, i + 1 :]
-            for j in range(len(rest)):
-                above, below = line[j], rest[j]
-                line[j] = cosine * above + sine * below
-                rest[j] = cosine * below - sine * above
-        gain += 0.5 * math.log1p(leverage)
-    return gain

@@ -45,18 +45,21 @@ class Valuer(Stateful, ABC):
     def outputs(self, rows: Floats) -> Floats:
         """For each row, a score per class, or the one predicted number."""
 
+    def check(self, rows: ArrayLike) -> Floats:
+        return check_rows(rows, self.features)
+
     def gain(self, rows: ArrayLike) -> float:
         """The nats that these rows would remove together."""
-        return nats(self.spectrum(check_rows(rows, self.features)))
+        return nats(self.spectrum(self.check(rows)))
 
     def gains(self, rows: ArrayLike) -> Floats:
         """The nats that each row would remove, were it the next one bought."""
-        checked = check_rows(rows, self.features)
+        checked = self.check(rows)
         return np.array([nats(self.spectrum(row[None])) for row in checked])
 
     def update(self, rows: ArrayLike, labels: ArrayLike | None = None) -> float:
         """Take in rows, and their labels if known. Returns the nats gained."""
-        checked = check_rows(rows, self.features)
+        checked = self.check(rows)
         known = None if labels is None else check_labels(labels, len(checked), self.classes)
         gain = self.absorb(checked, known)
         self.information += gain
@@ -64,7 +67,7 @@ class Valuer(Stateful, ABC):
 
     def predict(self, rows: ArrayLike) -> np.ndarray:
         """Class codes or numbers, from the labelled rows taken in so far."""
-        outputs = self.outputs(check_rows(rows, self.features))
+        outputs = self.outputs(self.check(rows))
         return outputs.argmax(axis=1) if self.classes else outputs[:, 0]
 
     def score(self, rows: ArrayLike, labels: ArrayLike) -> float:
