@@ -18,6 +18,7 @@ from fairdue.mechanisms.redistribution.intensity import externality
 from fairdue.mechanisms.redistribution.learning import rehearse
 from fairdue.mechanisms.redistribution.mad_pg import MadPg
 from fairdue.mechanisms.redistribution.masl import Masl
+from fairdue.mechanisms.redistribution.measuring import measure_curve
 from fairdue.mechanisms.reward.devices import Devices, random_devices
 from fairdue.mechanisms.reward.game import RewardGame
 from fairdue.mechanisms.reward.learning import RewardLearner
@@ -45,6 +46,7 @@ __all__ = [
     "externality",
     "fit_curve",
     "make_plan",
+    "measure_curve",
     "random_devices",
     "random_redistribution_game",
     "recommend",

@@ -79,8 +79,8 @@ class Plan:
             "participants": [vars(p) | {"amount": money(p.amount)} for p in self.participants],
         }
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
+    def to_json(self, **extra: Any) -> str:
+        return json.dumps(self.to_dict() | extra, indent=1, allow_nan=False) + "\n"
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Plan":
@@ -93,7 +93,7 @@ class Plan:
             currency = fields["currency"] = Currency.of(fields["currency"])
             fields["outlay"] = currency.to_minor(fields["outlay"])
             fields["participants"] = [_participant(p, currency) for p in fields["participants"]]
-            return cls(**fields)
+            return cls(**{name: fields[name] for name in cls.__dataclass_fields__})
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(
                 f"This is not a plan that can be read ({error}). "
@@ -132,6 +132,8 @@ def make_plan(outcome: Outcome, currency: str = "USD") -> Plan:
         payments, totals["reimbursed"] = payments + uploads, float(uploads.sum())
         totals["organiser_payoff"] -= totals["reimbursed"]
         notices.append("Amounts include the cost of uploads, which is paid on top of the reward.")
+    if totals.get("organiser_payoff", 0) < 0:
+        notices.append("The organiser pays more than the result is worth to it.")
     amounts = _whole_amounts(outcome, payments, money)
     rounding = np.array([amount / 10**money.decimals for amount in amounts]) - payments
     payoffs = outcome.payoffs + rounding

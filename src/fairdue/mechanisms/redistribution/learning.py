@@ -12,7 +12,7 @@ from fairdue.mechanisms.redistribution.options import Profile
 
 _SURE = 0.9
 _RECORD_EVERY = 50
-_NEAR = 0.02  # a Nash gap, as a share of the mean gain from accuracy
+_NEAR = 0.05  # a Nash gap, as a share of the mean gain from accuracy and transfers
 
 
 class Learner:

@@ -12,7 +12,7 @@ _BUFFER, _BATCH = 64, 16
 _CRITIC_RATE = 0.1
 _LARGEST_RATIO = 3.0  # one lucky draw of a rare action must not decide the policy
 _RATE = 0.05
-_CURIOSITY, _FADING = 0.3, 500.0
+_CURIOSITY, _FADING = 0.5, 100.0
 
 
 class MadPg(Learner):
