@@ -78,12 +78,12 @@ def cell_number(cell: str) -> float | None:
 
 
 def category_key(value: str | float | bool) -> str:
-    """One spelling for each category: Male and male agree, and so do 1, 1.0 and true.
+    """One spelling for each category: Male and male. agree, and so do 1, 1.0 and true.
 
     Codes of one or two letters keep their case, as the genotypes Aa and aa must.
     """
-    text = unicodedata.normalize("NFC", str(value).strip(SPACES))
+    text = unicodedata.normalize("NFKC", str(value).strip(SPACES))
     if _is_plain_number(text):
         return text if text.isdigit() else repr(float(text) + 0.0).removesuffix(".0")
-    folded = " ".join(text.casefold().split())
+    folded = " ".join(text.casefold().removesuffix(".").split())
     return _TRUTH.get(folded, folded) if len(text) > 2 or folded == "no" else text

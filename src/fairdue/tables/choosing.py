@@ -25,7 +25,6 @@ from fairdue.tables.screening import (
 class Chosen:
     feature: Feature
     cells: pl.Series  # numbers, or categories in one spelling; gaps are null
-    values: np.ndarray  # numbers, or category codes
 
     @property
     def name(self) -> str:
@@ -60,15 +59,13 @@ def choose_features(
 
 
 def _has_rare_categories(column: Chosen) -> bool:
-    is_categories = isinstance(column.feature, Categories)
-    return is_categories and np.count_nonzero(column.values < 0) > column.cells.null_count()
+    feature = column.feature
+    return isinstance(feature, Categories) and not column.cells.is_in(feature.keys).all()
 
 
 def _has_outliers(column: Chosen) -> bool:
-    feature, values = column.feature, column.values
-    return isinstance(feature, Scaled) and bool(
-        np.nanmin(values) < feature.low or np.nanmax(values) > feature.high
-    )
+    feature, cells = column.feature, column.cells
+    return isinstance(feature, Scaled) and ((cells < feature.low) | (cells > feature.high)).any()
 
 
 def _consider(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
@@ -90,8 +87,7 @@ def _consider(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
     keys = category_keys(column)
     if why_useless_text(keys) == CONSTANT:
         return CONSTANT
-    feature = Categories.fit(keys)
-    return Chosen(feature, keys, feature.codes(keys))
+    return Chosen(Categories.fit(keys), keys)
 
 
 def _as_numbers(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
@@ -99,22 +95,22 @@ def _as_numbers(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
     cure = "Correct it, or leave the column out with --ignore."
     if column.dtype == pl.String:
         cure += " If it holds categories, name it with --keep."
-    values = rows.numbers(column, cure)
+    cells = rows.numbers(column, cure)
+    values = cells.drop_nulls().to_numpy()
     is_date = column.dtype.is_temporal() or (
         column.dtype == pl.String and bool(date_readings(column))
     )
     reason = why_useless_numbers(name, values, is_date)
     if reason == CONSTANT or (reason and not is_kept):
         return reason
-    cells = column if column.dtype == pl.Float64 else pl.Series(name, values, nan_to_null=True)
-    return Chosen(Scaled.fit(name, "date" if is_date else "number", values), cells, values)
+    return Chosen(Scaled.fit(name, "date" if is_date else "number", values), cells)
 
 
 def check_leaks(columns: list[Chosen], target: str, test: LeakTest) -> None:
+    sample = pl.Series(test.sample)
+
     def sampled(column: Chosen) -> np.ndarray:
-        if isinstance(column.feature, Scaled):
-            return column.values[test.sample]
-        return column.cells.gather(test.sample).rank("dense").cast(pl.Float64).to_numpy()
+        return column.cells.gather(sample).rank("dense").fill_null(0).to_numpy()
 
     if leaks := [column.name for column in columns if test.gives_away(sampled(column))]:
         words = " ".join(shlex.quote(name) for name in leaks[:8])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fairdue.arrays import Floats, Ints
+from fairdue.arrays import Ints
 from fairdue.errors import InputError
 from fairdue.tables.cells import as_text, category_key, to_numbers, without_number_gaps
 from fairdue.tables.dates import both_orders, date_readings, to_days
@@ -26,6 +26,10 @@ class Rows:
     table: Table
     index: Ints
 
+    @classmethod
+    def all_of(cls, table: Table) -> "Rows":
+        return cls(table, np.arange(table.frame.height))
+
     @cached_property
     def _positions(self) -> pl.Series:
         return pl.Series(self.index)
@@ -42,8 +46,8 @@ class Rows:
             f"{self.table.where(self.index[row])}, {problem}"
         )
 
-    def numbers(self, column: pl.Series, cure: str = "Correct it, or empty the cell.") -> Floats:
-        """Numbers, or dates as days since 1970. Gaps are NaN."""
+    def numbers(self, column: pl.Series, cure: str = "Correct it, or empty the cell.") -> pl.Series:
+        """Numbers, or dates as days since 1970, as Float64."""
         if column.dtype == pl.String:
             column = self._parsed(without_number_gaps(column), cure)
         if column.dtype.is_temporal():
@@ -51,10 +55,9 @@ class Rows:
         if not is_flat(column):
             raise InputError(f"Column {quoted(column.name)} holds {column.dtype}, not numbers.")
         column = column.cast(pl.Float64)
-        values = column.to_numpy()
-        if (wrong := np.abs(values) > LARGEST_NUMBER).any():
-            raise self.fault(column, pl.Series(wrong), f"is infinite or too large. {cure}")
-        return values
+        if (wrong := column.abs() > LARGEST_NUMBER).any():
+            raise self.fault(column, wrong, f"is infinite or too large. {cure}")
+        return column
 
     def _parsed(self, text: pl.Series, cure: str) -> pl.Series:
         readings = date_readings(text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,7 +24,7 @@ class Dataset:
     """The usable rows of a table, as arrays."""
 
     X: Floats
-    y: Ints | Floats
+    y: Any  # class codes, or numbers; None without a target
     providers: Ints | None  # positions in provider_names
     provider_names: list[str]
     groups: Ints | None
@@ -52,16 +53,9 @@ class Dataset:
     ) -> tuple[Floats, Ints | Floats]:
         """Encode a validation table as this one was. Its notices join `notices`."""
         encoder = self.encoder
-        table = read_table(
-            source,
-            expect=[encoder.target, *encoder.columns],
-            text=encoder.unused,
-            encoding=encoding,
-            sheet=sheet,
-            decimal=decimal,
-        )
+        table = encoder.read(source, labelled=True, encoding=encoding, sheet=sheet, decimal=decimal)
         notices = list(table.notices)
-        target = roles.target_cells(table, table.column(encoder.target))
+        target = roles.target_cells(table, table.column(str(encoder.target)))
         rows = _complete_rows(table, [target], notices)
         X, y = encoder.encode_rows(rows), encoder.encode_target(rows)
         self.notices.extend(notice for notice in notices if notice not in self.notices)
@@ -70,7 +64,7 @@ class Dataset:
     def __repr__(self) -> str:
         providers = f", {counted(len(self.provider_names), 'provider')}"
         return (
-            f"Dataset({counted(len(self.y), 'row')}, {counted(self.X.shape[1], 'feature')}, "
+            f"Dataset({counted(len(self.X), 'row')}, {counted(self.X.shape[1], 'feature')}, "
             f"{self.task}{providers if self.provider_names else ''})"
         )
 
@@ -78,7 +72,7 @@ class Dataset:
 def load_dataset(
     source: Source,
     *,
-    target: str,
+    target: str | None = None,
     provider: str | None = None,
     group: str | None = None,
     received: str | None = None,
@@ -96,6 +90,8 @@ def load_dataset(
     """
     if task is not None:
         check_choice("task", task, ["classes", "numbers"])
+        if target is None:
+            raise InputError("--task describes a target. Name one with --target, or leave it out.")
     ignore, keep = as_names(ignore), as_names(keep)
     given = [target, provider, group, received]
     named = [str(name) for name in given if name is not None]
@@ -108,21 +104,23 @@ def load_dataset(
         sheet=sheet,
         decimal=decimal,
     )
-    target = table.column(target)
-    provider, group, received = (None if n is None else table.column(n) for n in given[1:])
+    target, provider, group, received = (None if n is None else table.column(n) for n in given)
     ignored, kept = {table.column(n) for n in ignore}, {table.column(n) for n in keep}
-    if target in (provider, group, received) or target in ignored:
+    if target is not None and target in {provider, group, received} | ignored:
         raise InputError(f"The target {quoted(target)} cannot have another role too. Give it one.")
     if clash := kept & (ignored | {group, received}) - {provider}:
         raise InputError(f"{listed(sorted(clash))} cannot be both kept and set aside. Choose one.")
 
     notices = list(table.notices)
-    needed = [roles.target_cells(table, target)]
+    needed = [] if target is None else [roles.target_cells(table, target)]
     if provider is not None:
         needed.append(roles.provider_cells(table, provider, provider in kept, notices))
     rows = _complete_rows(table, needed, notices)
-    task, classes = roles.describe_target(rows, target, task, notices)
-    y = Encoder([], target, task, classes, []).encode_target(rows)
+    y = classes = None
+    if target is not None:
+        task, classes = roles.describe_target(rows, target, task, notices)
+        y = Encoder([], target, task, classes, []).encode_target(rows)
+    task = task or "numbers"
     providers, provider_names = (
         (None, []) if provider is None else roles.code_providers(rows[provider], notices)
     )
@@ -132,23 +130,33 @@ def load_dataset(
     set_aside = ignored | {target, provider, group, received}
     candidates = [name for name in table.frame.columns if name not in set_aside]
     columns = choose_features(rows, candidates, kept, notices)
-    check_leaks([c for c in columns if c.name not in kept], target, LeakTest(y, task, groups))
+    if target is not None and y is not None:
+        check_leaks([c for c in columns if c.name not in kept], target, LeakTest(y, task, groups))
     used = {column.name for column in columns} | {target}
     unused = [name for name in table.frame.columns if name not in used]
     encoder = Encoder([column.feature for column in columns], target, task, classes, unused)
     return Dataset(
-        X=encoder.matrix([column.values for column in columns]),
+        X=encoder.matrix([column.cells for column in columns]),
         y=y,
         providers=providers,
         provider_names=provider_names,
         groups=groups,
         received=order,
         rows=rows.index,
-        cells=pl.DataFrame(column.cells for column in columns),
+        cells=pl.DataFrame([column.cells for column in columns]),
         encoder=encoder,
         table=table,
         notices=notices,
     )
+
+
+def encode_features(
+    source: Source, other: Source | None = None
+) -> tuple[Floats, Floats | None, tuple[str, ...]]:
+    """Encode every row of a table without a target, and another table alike. Also the notices."""
+    dataset = load_dataset(source)
+    others = None if other is None else dataset.encoder.transform(other)
+    return dataset.X, others, tuple(dataset.notices)
 
 
 def _complete_rows(table: Table, needed: list[pl.Series], notices: list[str]) -> Rows:

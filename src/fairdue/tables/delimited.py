@@ -68,8 +68,9 @@ def _encoding_of(path: Path) -> str:
             sample += file.readline(_SAMPLE_BYTES)
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return match.encoding if match else "utf_8"
+    # The first that fits, not the library's favourite: it can take Chinese UTF-8 for cp1252.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=np.inf)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
 
 
 @contextmanager

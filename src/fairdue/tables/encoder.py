@@ -20,6 +20,7 @@ from fairdue.tables.features import Categories, Feature, Scaled
 from fairdue.tables.limits import check_shape
 from fairdue.tables.names import find_column, listed, quoted
 from fairdue.tables.reading import Source, read_table
+from fairdue.tables.table import Table
 
 Task = Literal["classes", "numbers"]
 Label = str | int | float | bool
@@ -33,7 +34,7 @@ class Encoder:
     """Turns rows into features, and labels into class codes or numbers."""
 
     features: list[Feature]
-    target: str
+    target: str | None
     task: Task
     classes: list[Label] | None
     unused: list[str]  # the reference table's other columns, which a row may carry
@@ -69,22 +70,27 @@ class Encoder:
 
     def transform(self, source: Source) -> Floats:
         """Encode every row of a frame or file that has the feature columns."""
-        table = read_table(source, expect=self.columns)
-        return self.encode_rows(Rows(table, np.arange(table.frame.height)))
+        return self.encode_rows(Rows.all_of(self.read(source, labelled=False)))
+
+    def read(self, source: Source, *, labelled: bool, **options: str | None) -> Table:
+        """Read another table, with its categories and labels as they are spelled."""
+        expect = self.columns + [self._target] if labelled else self.columns
+        text = [feature.name for feature in self.features if isinstance(feature, Categories)]
+        if self.classes and isinstance(self.classes[0], str):
+            text.append(self._target)
+        return read_table(source, expect=expect, text=text + self.unused, **options)
 
     def encode_rows(self, rows: Rows) -> Floats:
         columns = [rows[rows.table.column(name)] for name in self.columns]
         return self.matrix(
             [
-                feature.codes(category_keys(column))
-                if isinstance(feature, Categories)
-                else rows.numbers(column)
+                category_keys(column) if isinstance(feature, Categories) else rows.numbers(column)
                 for feature, column in zip(self.features, columns, strict=True)
             ]
         )
 
-    def matrix(self, columns: Sequence[np.ndarray]) -> Floats:
-        """Join each feature's numbers or category codes into one scaled matrix."""
+    def matrix(self, columns: Sequence[pl.Series]) -> Floats:
+        """Join each feature's numbers or category keys into one scaled matrix."""
         height = len(columns[0])
         check_shape(height, self.width, "Once its categories are encoded, the table")
         X = np.empty((height, self.width))
@@ -92,14 +98,14 @@ class Encoder:
         for top in range(0, height, step):
             band = np.empty((self.width, min(step, height - top)))
             for feature, start, column in zip(self.features, self._starts, columns, strict=True):
-                feature.fill(column[top : top + step], band[start : start + feature.width])
+                feature.fill(column.slice(top, step), band[start : start + feature.width])
             X[top : top + step] = band.T
         return X
 
     def encode_target(self, rows: Rows) -> Ints | Floats:
-        column = rows[rows.table.column(self.target)]
+        column = rows[rows.table.column(self._target)]
         if self.classes is None:
-            return rows.numbers(column)
+            return rows.numbers(column).to_numpy(writable=True)
         codes = codes_of(category_keys(column), list(self._class_codes))
         if (codes < 0).any():
             problem = f"is not one of the classes, which are {listed(self.classes)}."
@@ -128,9 +134,9 @@ class Encoder:
 
     def _label(self, value: Any) -> float:
         if self.classes is None:
-            label = _number(value, self.target, "number")
+            label = _number(value, self._target, "number")
         else:
-            key = _key(value, self.target)
+            key = _key(value, self._target)
             label = None if key is None else self._class_codes.get(key, -1)
             if label == -1:
                 raise InputError(
@@ -159,8 +165,9 @@ class Encoder:
                     out[start + code] = 1.0
 
     def _respelled(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        known = [*self.columns, self.target, *self.unused]
-        found = {find_column(key, known, "the reference table"): record[key] for key in record}
+        found = {
+            find_column(key, self._known, "the reference table"): record[key] for key in record
+        }
         if len(found) < len(record):
             raise InputError("Two keys name the same column. Give each column once.")
         if missing := [name for name in self.columns if name not in found]:
@@ -183,8 +190,18 @@ class Encoder:
         return set(self.columns)
 
     @cached_property
+    def _known(self) -> list[str]:
+        return [*self.columns, *filter(None, [self.target]), *self.unused]
+
+    @cached_property
     def _allowed(self) -> set[str]:
-        return {*self.columns, self.target, *self.unused}
+        return set(self._known)
+
+    @property
+    def _target(self) -> str:
+        if self.target is None:
+            raise InputError("This table was read without a target. Name one with --target.")
+        return self.target
 
     @cached_property
     def _class_codes(self) -> dict[str, int]:

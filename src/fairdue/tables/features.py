@@ -29,7 +29,8 @@ class Scaled:
 
     @classmethod
     def fit(cls, name: str, kind: Literal["number", "date"], values: Floats) -> "Scaled":
-        seen = np.sort(values)[: np.count_nonzero(values == values)]
+        """`values` has no gaps."""
+        seen = np.sort(values)
         tail = int(np.ceil(_TAIL * len(seen))) if len(seen) >= 20 else 0
         first, last = seen[tail], seen[-1 - tail]
         if first == last:
@@ -38,8 +39,8 @@ class Scaled:
         seen = seen.clip(low, high)
         return cls(name, kind, float(low), float(high), float(seen.mean()), float(seen.std()) or 1)
 
-    def fill(self, values: Floats, out: Floats) -> None:
-        scaled = (values.clip(self.low, self.high) - self.mean) / self.scale
+    def fill(self, numbers: pl.Series, out: Floats) -> None:
+        scaled = (numbers.to_numpy().clip(self.low, self.high) - self.mean) / self.scale
         scaled[np.isnan(scaled)] = 0.0
         out[0] = scaled
 
@@ -70,10 +71,8 @@ class Categories:
         common = counts.sort(["count", "key"], descending=[True, False]).head(MAX_CATEGORIES)
         return cls(keys.name, sorted(common["key"]), None)
 
-    def codes(self, keys: pl.Series) -> np.ndarray:
-        return codes_of(keys, self.keys).astype(np.int8)
-
-    def fill(self, codes: np.ndarray, out: Floats) -> None:
+    def fill(self, keys: pl.Series, out: Floats) -> None:
+        codes = codes_of(keys, self.keys)
         if self.levels:
             out[0] = np.array([*self.levels, 0.0])[codes]
         else:

@@ -38,8 +38,10 @@ def to_polars(source: Any, expect: Sequence[str]) -> pl.DataFrame:
         source = source.reset_index(levels)
     names = column_names([str(name) for name in source.columns])
     return pl.DataFrame(
-        _from_pandas(column).alias(name)
-        for name, (_, column) in zip(names, source.items(), strict=True)
+        [
+            _from_pandas(column).alias(name)
+            for name, (_, column) in zip(names, source.items(), strict=True)
+        ]
     )
 
 

@@ -97,7 +97,7 @@ def _from_frame(
     spelled = _text_columns(frame.columns, name, expect, text)
     lines = np.arange(1, frame.height + 1)
     numbers = NumberReader(spelled, decimal, ",", "row")
-    typed = numbers.convert(pl.DataFrame(_plain(c, c.name in spelled) for c in frame), lines)
+    typed = numbers.convert(pl.DataFrame([_plain(c, c.name in spelled) for c in frame]), lines)
     typed = _finished(typed, spelled, name)
     return Table(typed, name, [], lambda: frame, lines, "row", numbers.decimal or ".")
 
@@ -151,10 +151,10 @@ def _from_page(
         cells = pl.concat([block.cells for block in blocks], rechunk=False)
         if cells.height != rows:
             raise InputError(f"{name} changed while it was in use. Run this again.")
-        return pl.DataFrame(column for column in cells if column.name not in padding)
+        return pl.DataFrame([column for column in cells if column.name not in padding])
 
     return Table(
-        pl.DataFrame(column for column in frame if column.name not in padding),
+        pl.DataFrame([column for column in frame if column.name not in padding]),
         name,
         notices,
         written,
@@ -187,4 +187,4 @@ def _finished(frame: pl.DataFrame, spelled: Collection[str], name: str) -> pl.Da
         readings = date_readings(column)
         return readings[0] if len(readings) == 1 else column
 
-    return pl.DataFrame(finish(column) for column in frame)
+    return pl.DataFrame([finish(column) for column in frame])

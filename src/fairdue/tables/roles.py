@@ -35,7 +35,7 @@ def target_cells(table: Table, name: str) -> pl.Series:
     column = flat_column(table, name)
     if column.dtype == pl.String:
         column = without_gaps(column)
-        if Rows(table, np.arange(len(column))).is_mostly_numbers(column):
+        if Rows.all_of(table).is_mostly_numbers(column):
             return without_number_gaps(column)
     return column
 
@@ -47,7 +47,7 @@ def describe_target(
     column = rows[name]
     if column.dtype == pl.String and task != "classes" and rows.is_mostly_numbers(column):
         cure = "Correct it, or give --task classes if the column holds labels."
-        column = pl.Series(name, rows.numbers(column, cure))
+        column = rows.numbers(column, cure)
     is_words = column.dtype in (pl.String, pl.Boolean)
     distinct = (category_keys(column) if is_words else column).n_unique()
     if distinct < 2:
@@ -159,7 +159,7 @@ def order_received(rows: Rows, name: str, notices: list[str]) -> Floats:
     column = rows[name]
     if column.dtype.is_integer() or column.dtype.is_temporal():
         column = column.rank("dense")  # a float cannot hold a time in nanoseconds
-    order = rows.numbers(column, "The column must hold dates or sequence numbers.")
+    order = rows.numbers(column, "The column must hold dates or sequence numbers.").to_numpy()
     gaps = np.isnan(order)
     if gaps.all():
         raise InputError(f"Column {quoted(name)} is empty. Fill it, or leave out --received.")

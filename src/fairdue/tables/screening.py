@@ -32,8 +32,7 @@ def why_useless_text(keys: pl.Series) -> str | None:
     return None
 
 
-def why_useless_numbers(name: str, values: Floats, is_date: bool) -> str | None:
-    seen = values[values == values] if np.isnan(values).any() else values
+def why_useless_numbers(name: str, seen: Floats, is_date: bool) -> str | None:
     if not len(seen) or seen.min() == seen.max():
         return CONSTANT
     if is_date:
@@ -80,9 +79,8 @@ class LeakTest:
         if task == "numbers":  # ranks, so that no outlier decides
             self._y = (counts.cumsum() - counts / 2)[self._y]
 
-    def gives_away(self, column: np.ndarray) -> bool:
-        """`column` holds numbers or category codes, for the rows of `sample`."""
-        values = np.nan_to_num(column, nan=np.inf)
+    def gives_away(self, values: Ints) -> bool:
+        """`values` holds a column's ranks in the rows of `sample`; gaps share a rank."""
         order = np.argsort(values, kind="stable")
         values = values[order]
         is_first = np.append(True, values[1:] != values[:-1])

@@ -31,8 +31,10 @@ def open_workbook(path: Path, expect: Sequence[str], sheet: str | None) -> Page:
         ) from error
     names = column_names([cell or "" for cell in cells.row(position)] if cells.height else [])
     body = pl.DataFrame(
-        _with_all_digits(text, numbers).slice(position + 1).alias(name)
-        for name, text, numbers in zip(names, cells, exact, strict=False)
+        [
+            _with_all_digits(text, numbers).slice(position + 1).alias(name)
+            for name, text, numbers in zip(names, cells, exact, strict=False)
+        ]
     )
     lines = np.arange(body.height) + position + 2
     return Page(names, lambda: iter([Block(body, lines)]))

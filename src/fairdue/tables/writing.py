@@ -18,7 +18,7 @@ _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 def csv_bytes(frame: pl.DataFrame, separator: str = ",") -> bytes:
     """UTF-8 CSV. Text such as =1+1 gets an apostrophe before it, which `read_table` removes."""
     names = _protected(pl.Series(frame.columns, dtype=pl.String))
-    safe = pl.DataFrame(_protected(c).alias(name) for c, name in zip(frame, names, strict=True))
+    safe = pl.DataFrame([_protected(c).alias(name) for c, name in zip(frame, names, strict=True)])
     buffer = io.BytesIO()
     safe.write_csv(buffer, separator=separator)
     return buffer.getvalue()
