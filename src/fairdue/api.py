@@ -55,7 +55,7 @@ def value(
             baselines "permutations" and "tmc".
         beta: Beta Shapley's (α, β); by default (16, 1), which favours small subsets.
         baseline: The score with no data. By default that of the best uninformed guess.
-        estimator: "exact", "walks" or "surrogate", to overrule the automatic choice.
+        estimator: "exact", "subsets", "walks" or "surrogate", to overrule the automatic choice.
         evaluations: Score at most this many coalitions; exact when that covers them all.
         seconds: Stop after about this long.
         precision: Stop when the standard errors are this fraction of the values, both taken as

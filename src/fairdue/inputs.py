@@ -205,6 +205,7 @@ def _targets(
     notices: tuple[str, ...] = ()
     if task is None and implied is None and whole and len(labels) <= _FEW_VALUES:
         notices = (
-            f"The target's {len(labels)} values are taken as numbers. If they are classes, set the task.",
+            f"The target's {len(labels)} values are taken as numbers. "
+            "If they are classes, set the task.",
         )
     return [column.astype(np.float64) for column in targets], None, notices

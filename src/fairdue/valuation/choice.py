@@ -14,13 +14,20 @@ from fairdue.valuation.leave_one_out import leave_one_out
 from fairdue.valuation.permutations import PermutationSampler
 from fairdue.valuation.result import Estimate, sum_by_owner
 from fairdue.valuation.run import Run
-from fairdue.valuation.sampling import DEAR_PATIENCE, PATIENCE, WalkSampler, sample
+from fairdue.valuation.sampler import Sampler
+from fairdue.valuation.sampling import sample
+from fairdue.valuation.schedule import patience
 from fairdue.valuation.settings import BASELINES, Settings
+from fairdue.valuation.subsets import SubsetSampler
+from fairdue.valuation.walks import WalkSampler
 from fairdue.valuation.weights import Semivalue
 
 _ALWAYS_EXACT_PLAYERS = 10  # unless the user sets a limit
 _SURROGATE_PLAYERS = 128
 _SURROGATE_EVALUATIONS = 3_000
+_SUBSET_PLAYERS = 3_000  # beyond, a kernel's steps are so much cheaper that walks win
+_LEAST_FOR_SUBSETS = 1_000  # evaluations for each split
+_SURVEY = 200
 _WORTH_A_FALLBACK = 10.0  # modelled seconds
 _INTERRUPTED = "Interrupted: these values rest on the work done so far."
 
@@ -47,8 +54,7 @@ def _by_method(game: Game, owners: Ints | None, settings: Settings, run: Run) ->
 
         return least_core(game, owners, settings, run)
     if settings.method in BASELINES:
-        sampler = PermutationSampler(game, settings.method == "tmc", owners, run)
-        return sample(game, sampler, owners, settings, run)
+        return _sampled(settings.method, game, owners, settings, run)
     estimator, affordable = settings.estimator, _affordable(game, settings, run)
     if estimator == "auto":
         estimator = _best_estimator(game, owners, settings, affordable)
@@ -59,14 +65,15 @@ def _by_method(game: Game, owners: Ints | None, settings: Settings, run: Run) ->
 
         budget = int(min(affordable, _SURROGATE_EVALUATIONS))
         return surrogate_semivalue(game, Semivalue.of(settings), owners, budget, settings, run)
-    return _by_walks(game, owners, settings, run)
+    return _sampled(estimator, game, owners, settings, run)
 
 
 def _affordable(game: Game, settings: Settings, run: Run) -> float:
     """About how many coalitions the limits allow."""
     if settings.seconds is None:
-        patience = DEAR_PATIENCE if game.dear else PATIENCE
-        return settings.evaluations or max(patience / game.seconds(), 2**_ALWAYS_EXACT_PLAYERS)
+        return settings.evaluations or max(
+            patience(game) / game.seconds(), 2**_ALWAYS_EXACT_PLAYERS
+        )
     each = game.seconds()
     if game.dear:  # a user's model or function may take any time
         started = time.monotonic()
@@ -81,13 +88,26 @@ def _best_estimator(game: Game, owners: Ints | None, settings: Settings, afforda
     scarce = affordable <= _SURROGATE_EVALUATIONS
     slow_model = game.dear and settings.players == "providers" and settings.evaluations is None
     suits = game.players <= _SURROGATE_PLAYERS and owners is None and settings.precision is None
-    return "surrogate" if suits and (scarce or slow_model) else "walks"
+    few_and_large = game.dear or settings.players == "providers"
+    if suits and few_and_large and (scarce or slow_model):
+        return "surrogate"
+    can_survey = affordable >= _LEAST_FOR_SUBSETS * len(game.splits)
+    return "subsets" if can_survey and (game.dear or game.players <= _SUBSET_PLAYERS) else "walks"
 
 
-def _by_walks(game: Game, owners: Ints | None, settings: Settings, run: Run) -> Estimate:
-    return sample(
-        game, WalkSampler(game, Semivalue.of(settings), owners, run), owners, settings, run
-    )
+def _sampled(how: str, game: Game, owners: Ints | None, settings: Settings, run: Run) -> Estimate:
+    semivalue = Semivalue.of(settings)
+    worths = game.utilities(np.ones((1, game.players), np.bool_), run)[:, 0] - game.empty
+    survey = min(_SURVEY, (settings.evaluations or 10**9) // (8 * len(worths)) + 1)
+
+    def sampler(split: int) -> Sampler:
+        if how in BASELINES:
+            return PermutationSampler(game, split, worths[split], truncated=how == "tmc")
+        if how == "subsets" and min(map(len, game.active)) > 1:
+            return SubsetSampler(game, split, semivalue, worths[split], survey, settings.seed)
+        return WalkSampler(game, split, semivalue, worths[split])
+
+    return sample(game, [sampler(split) for split in range(len(worths))], owners, settings, run)
 
 
 def _exactly(game: Game, owners: Ints | None, settings: Settings, run: Run) -> Estimate:
@@ -104,7 +124,7 @@ def _exactly(game: Game, owners: Ints | None, settings: Settings, run: Run) -> E
         brief = replace(settings, evaluations=max(64, 2**game.players // 50), precision=None)
         if settings.seconds is not None:
             brief = replace(brief, seconds=settings.seconds / 4)
-        fallback = _by_walks(game, owners, brief, run.aside())
+        fallback = _sampled("walks", game, owners, brief, run.aside())
         if fallback.interrupted:
             return fallback
     try:

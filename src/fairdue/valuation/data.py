@@ -82,7 +82,7 @@ def _utility(problem: Problem, settings: Settings) -> GainOverBaseline:
     baseline = 0.0 if settings.names_model("knn") else settings.baseline
     if baseline is None:
         baseline = uninformed_score(problem)
-    return GainOverBaseline(scorer, problem.parts, float(baseline))
+    return GainOverBaseline(scorer, problem, float(baseline))
 
 
 def uninformed_score(problem: Problem) -> float:

@@ -62,7 +62,7 @@ def _weighted_sums(game: Game, argument: tuple[int, int, Floats]) -> Floats:
 
 @cache
 def _tour_of_subsets(players: int) -> tuple[Plan, Bools]:
-    """In counting order each subset is an earlier one, still on the stack, plus its lowest player."""
+    """In counting order each subset is one still on the stack, plus its lowest player."""
     codes = np.arange(2**players)
     masks = (codes[:, None] >> np.arange(players) & 1).astype(np.bool_)
     sizes = masks.sum(axis=1)

@@ -46,6 +46,9 @@ class _Function:
     def seconds(self, sizes: Floats) -> Floats:
         return np.full(len(sizes), _ASSUMED_SECONDS)
 
+    def seconds_afresh(self, sizes: Floats) -> Floats:
+        return self.seconds(sizes)
+
 
 def value_function(
     utility: UtilityFunction, players: int, settings: Settings, run: Run | None = None

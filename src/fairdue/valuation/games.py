@@ -10,7 +10,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from fairdue.arrays import Bools, Floats, Ints
-from fairdue.coalitions import Parts, Plan, Scorer
+from fairdue.coalitions import Plan, Problem, Scorer
+from fairdue.errors import InputError
 from fairdue.valuation.run import Run, State
 
 Result = TypeVar("Result")
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 _MASK_BYTES = 2**24  # of coalitions held as a boolean matrix at once
 _SECONDS_PER_TASK = 0.05
 _KEY_BYTES = 16
+_WITNESSES = 4
 
 
 class Utility(Protocol):
@@ -33,24 +35,37 @@ class Utility(Protocol):
     def seconds(self, sizes: Floats) -> Floats:
         """A rough and repeatable time for one step, at these coalition sizes."""
 
+    def seconds_afresh(self, sizes: Floats) -> Floats:
+        """The same for a coalition that owes nothing to the one before."""
+
 
 @dataclass(frozen=True)
 class GainOverBaseline:
     """How much better than guessing a model does. Nobody would ship one that does worse."""
 
     scorer: Scorer
-    parts: Parts
+    problem: Problem
     baseline: float
 
     @property
     def active(self) -> Ints:
-        return np.flatnonzero(self.parts.sizes)
+        return np.flatnonzero(self.problem.parts.sizes)
 
     def play(self, plan: Plan) -> Floats:
         return np.maximum(self.scorer.scores(plan) - self.baseline, 0.0)
 
     def seconds(self, sizes: Floats) -> Floats:
-        return self.scorer.seconds(sizes * len(self.parts.rows) / len(self.active))
+        return self.scorer.seconds(self._rows(sizes))
+
+    def seconds_afresh(self, sizes: Floats) -> Floats:
+        if self.scorer.dear:
+            return self.seconds(sizes)
+        return 1.5 * self.seconds(sizes) + self._rows(sizes) * (
+            3e-8 + 1e-9 * self.problem.X.shape[1]
+        )
+
+    def _rows(self, sizes: Floats) -> Floats:
+        return sizes * len(self.problem.parts.rows) / len(self.active)
 
 
 class Game(ABC):
@@ -111,7 +126,10 @@ class DearGame(Game):
         self._run, self._batch = run, batch
         self._asked: set[bytes] = set()
         self._known: dict[bytes, float] = {}
+        self._witnesses: State = {}
         if saved := run.keep("scores", self._snapshot):
+            self._check_same_game(saved)
+            self._asked = set(map(bytes, saved["asked"]))
             self._known = dict(zip(map(bytes, saved["keys"]), saved["utilities"], strict=True))
 
     @property
@@ -142,11 +160,34 @@ class DearGame(Game):
         results = self._run.map(_play, self.splits, tasks, dear=True)
         for at, utilities in zip(starts, results, strict=True):
             self._known.update(zip(keys[at : at + self._batch], utilities.tolist(), strict=True))
+            if len(utilities) >= min(_WITNESSES, len(self._witnesses.get("testimony", ()))):
+                chosen = np.argsort(-utilities)[:_WITNESSES]  # zeros would fit many games
+                self._witnesses = {
+                    "split": split,
+                    "witnesses": coalitions[at + chosen],
+                    "testimony": utilities[chosen],
+                }
             self._run.advance()
 
     def _snapshot(self) -> State:
-        keys = np.frombuffer(b"".join(self._known), np.uint8).reshape(-1, _KEY_BYTES + 1)
-        return {"keys": keys, "utilities": np.array(list(self._known.values()))}
+        if not self._known:
+            return {}
+        return {
+            "keys": np.frombuffer(b"".join(self._known), np.uint8).reshape(-1, _KEY_BYTES + 1),
+            "utilities": np.array(list(self._known.values())),
+            "asked": np.frombuffer(b"".join(self._asked), np.uint8).reshape(-1, _KEY_BYTES),
+            **self._witnesses,
+        }
+
+    def _check_same_game(self, saved: State) -> None:
+        """A function cannot be fingerprinted, so a few of its saved scores are made again."""
+        self._witnesses = {name: saved[name] for name in ("split", "witnesses", "testimony")}
+        again = self.splits[saved["split"]].play(Plan.of_masks(saved["witnesses"]))
+        if not np.allclose(again, saved["testimony"], rtol=1e-6, atol=1e-12):
+            raise InputError(
+                "The checkpoint belongs to another game: the same coalitions now score "
+                "differently. Restore the function and its seed, or name another file."
+            )
 
 
 def _play(splits: Sequence[Utility], task: tuple[int, Plan]) -> Floats:

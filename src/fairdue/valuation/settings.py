@@ -11,7 +11,7 @@ SEMIVALUES = ("shapley", "banzhaf", "beta")
 BASELINES = ("permutations", "tmc")
 GAME_METHODS = (*SEMIVALUES, "loo", "least-core", *BASELINES)
 METHODS = (*GAME_METHODS, "oob", "entropy")
-ESTIMATORS = ("auto", "exact", "walks", "surrogate")
+ESTIMATORS = ("auto", "exact", "subsets", "walks", "surrogate")
 
 _STOPS = ("evaluations", "seconds", "precision")
 _HONOURED = {

@@ -1,0 +1,103 @@
+"""How large the next round of sampling is, and when there is none."""
+
+import math
+
+from fairdue.valuation.games import Game
+from fairdue.valuation.run import Run
+from fairdue.valuation.settings import Settings
+
+ROW_PRECISION = 0.1
+PROVIDER_PRECISION = 0.015
+_FEW_RESULTS = 128  # up to here, rows are valued as sharply as providers
+
+_BATCHES = 32  # in a round: enough to measure their spread well
+_USUAL_BATCH = 16
+_LARGEST_BATCH = 200_000
+_ROUND_SECONDS = 8.0  # modelled; the most that Ctrl-C or a crash can lose
+_GROWTH = 4
+
+
+def patience(game: Game) -> float:
+    """The modelled seconds of one core that a run may take when the user sets no limit."""
+    return 120.0 if game.dear else 30.0
+
+
+class Schedule:
+    def __init__(
+        self, game: Game, least_batch: int, results: int, settings: Settings, run: Run
+    ) -> None:
+        self.game, self.results, self.settings, self.run = game, results, settings, run
+        self.least_batch, self.usual_batch = least_batch, max(least_batch, _USUAL_BATCH)
+        self.usual_round = _BATCHES * self.usual_batch
+        self.precision = settings.precision
+        if (settings.evaluations, settings.seconds, settings.precision) == (None, None, None):
+            of_providers = results < game.players or settings.players == "providers"
+            sharp = of_providers or results <= _FEW_RESULTS
+            self.precision = PROVIDER_PRECISION if sharp else ROW_PRECISION
+        self.goal = math.inf
+        self.last_round: tuple[int, float] | None = None  # evaluations and time at its start
+
+    def next_round(self, rounds: int, spent: int, error: float, cost: float) -> tuple[int, int]:
+        """The batches for each split, zero to stop, and the evaluations for each batch."""
+        limit = self._limit(error, cost)
+        self.goal = min(limit, self._for_precision(rounds, spent, error), self._for_time(spent))
+        left, splits = self.goal - spent, len(self.game.splits)
+        if rounds == 0:
+            wanted = max(self.usual_round, 0.02 / cost)
+            if self.settings.seconds is not None and self.game.dear:
+                wanted = 4 * splits * self.least_batch  # its speed is unknown
+            if limit - spent < 1.5 * wanted:
+                wanted = limit - spent
+        elif left < max(0.02 * spent, self.usual_round / 8):
+            wanted = 0
+        else:
+            wanted = min(
+                _GROWTH * spent,
+                _BATCHES * _LARGEST_BATCH,
+                max(_ROUND_SECONDS / cost, self.usual_round),
+            )
+            if left < 1.25 * wanted:
+                wanted = left
+        repeats = min(max(int(wanted) // (splits * self.usual_batch), 2), -(-_BATCHES // splits))
+        each = int(wanted) // (splits * repeats)
+        return (repeats, each) if each >= self.least_batch else (0, 0)
+
+    def done(self, spent: int) -> float:
+        if self.settings.seconds is not None:
+            return self.run.elapsed / self.settings.seconds
+        return spent / self.goal
+
+    def notices(self, error: float) -> tuple[str, ...]:
+        if self.precision is None or not self.precision < error < math.inf:
+            return ()
+        return (
+            f"Sampling stopped at its limit, with an error of {error:.1%} of the values' size "
+            f"against a goal of {self.precision:.1%}. For sharper values, set a precision, or "
+            "allow more evaluations or seconds.",
+        )
+
+    def _limit(self, error: float, cost: float) -> float:
+        settings = self.settings
+        if settings.evaluations is not None or settings.seconds is not None:
+            return settings.evaluations or math.inf
+        if settings.precision is not None and error < 0.5:  # values near zero never get there
+            return math.inf
+        return max(patience(self.game) / cost, 4 * self.results, 2 * self.usual_round)
+
+    def _for_precision(self, rounds: int, spent: int, error: float) -> float:
+        if self.precision is None or rounds < 2 or error == math.inf:
+            return math.inf
+        if error < 1e-9:
+            return 1000 * self.results  # equal gains so far are weak evidence that all are equal
+        if error <= self.precision:
+            return spent
+        return max(1.05 * spent * max(error / self.precision, 1.02) ** 2, spent + self.usual_round)
+
+    def _for_time(self, spent: int) -> float:
+        if self.settings.seconds is None:
+            return math.inf
+        last, now = self.last_round, self.run.elapsed
+        self.last_round = spent, now
+        if last is None:
+            return spent + self.usual_round
+        return spent + (spent - last[0]) / max(now - last[1], 1e-9) * (self.settings.seconds - now)
