@@ -74,7 +74,7 @@ class Encoder:
 
     def read(self, source: Source, *, labelled: bool, **options: str | None) -> Table:
         """Read another table, with its categories and labels as they are spelled."""
-        expect = self.columns + [self._target] if labelled else self.columns
+        expect = [*self.columns, self._target] if labelled else self.columns
         text = [feature.name for feature in self.features if isinstance(feature, Categories)]
         if self.classes and isinstance(self.classes[0], str):
             text.append(self._target)
@@ -130,7 +130,7 @@ class Encoder:
                 labels.append(self._label(value))
             except InputError as error:
                 raise InputError(f"Row {number}: {error}") from None
-        return np.array(labels, dtype=np.float64 if self.classes is None else np.int64)
+        return np.array(labels, np.float64) if self.classes is None else np.array(labels, np.int64)
 
     def _label(self, value: Any) -> float:
         if self.classes is None:
@@ -238,6 +238,7 @@ def _days(text: str) -> float | None:
 def _key(value: Any, column: str) -> str | None:
     if value is None or (isinstance(value, str) and value.strip(SPACES) in GAPS):
         return None
-    if isinstance(value, str | np.bool_) or (isinstance(value, Real) and abs(value) < np.inf):
+    is_number = isinstance(value, int | float | np.number)
+    if isinstance(value, str | np.bool_) or (is_number and abs(value) <= LARGEST_NUMBER):
         return category_key(str(value))
     raise InputError(f"{column!r} must be text or a finite number, not {quoted(value)}.")

@@ -61,6 +61,8 @@ def column_names(header: Sequence[str]) -> list[str]:
         for position, cell in enumerate(header, 1)
     ]
     for name, count in Counter(names).items():
+        if name == "*" or name[0] + name[-1] == "^$":  # Polars takes these for patterns
+            raise InputError(f"A column cannot be named {quoted(name)}. Rename it.")
         if count > 1:
             raise InputError(
                 f"{count} columns are named {quoted(name)}. The header must give each column "

@@ -99,7 +99,9 @@ def _from_frame(
     numbers = NumberReader(spelled, decimal, ",", "row")
     typed = numbers.convert(pl.DataFrame([_plain(c, c.name in spelled) for c in frame]), lines)
     typed = _finished(typed, spelled, name)
-    return Table(typed, name, [], lambda: frame, lines, "row", numbers.decimal or ".")
+    return Table(
+        typed, name, [], lambda: frame, lines, "row", numbers.decimal or ".", numbers.uses_na
+    )
 
 
 def _plain(column: pl.Series, is_spelled: bool) -> pl.Series:

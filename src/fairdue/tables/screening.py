@@ -42,7 +42,7 @@ def why_useless_numbers(name: str, seen: Floats, is_date: bool) -> str | None:
     if (seen[:100] % 1).any() or (seen != np.rint(seen)).any():
         return None
     steps = np.diff(seen)
-    distinct = np.count_nonzero(np.diff(np.sort(seen))) + 1
+    distinct = int(np.count_nonzero(np.diff(np.sort(seen)))) + 1
     # Numbering may start again for each provider, have holes, or have been shuffled.
     counts_up = distinct >= 10 and max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9
     is_unique = distinct == len(seen) >= _MANY
