@@ -1,0 +1,46 @@
+"""What every command that pays does with its result: post it and show it."""
+
+from fairdue.cli.terminal import print_line, print_notices, print_table
+from fairdue.payouts import Payout
+
+
+def post_payout(payout: Payout, db: str, id: str, memo: str) -> dict[str, object]:
+    """Post to the ledger, and return a receipt."""
+    from fairdue.ledger import Ledger
+
+    with Ledger(db, payout.currency) as ledger:
+        return {"name": ledger.database.name, "id": id, "posted": payout.post(ledger, id, memo)}
+
+
+def print_payout(payout: Payout) -> None:
+    print_table(
+        [
+            "Provider",
+            "Rows",
+            "Share",
+            "95% interval",
+            f"Amount ({payout.currency})",
+            "Of which held",
+        ],
+        [
+            [
+                payment.provider,
+                "" if payment.rows is None else f"{payment.rows:,}",
+                f"{payment.share:.1%}",
+                f"{payment.share_low:.1%} to {payment.share_high:.1%}",
+                f"{payment.amount:,f}",
+                f"{payment.held:,f}",
+            ]
+            for payment in sorted(payout.payouts, key=lambda payment: -payment.share)
+        ],
+    )
+    print_line(
+        f"Of {payout.amount:,f} {payout.currency}, {payout.payable:,f} is payable "
+        f"and {payout.held:,f} is held."
+    )
+    if payout.score is not None and payout.baseline is not None:
+        print_line(
+            f"The model scores {payout.score:.3f} ({payout.metric or 'your score'}), "
+            f"against {payout.baseline:.3f} with no data."
+        )
+    print_notices(payout.notices)

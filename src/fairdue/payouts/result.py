@@ -1,0 +1,118 @@
+"""Who gets what, and why."""
+
+from dataclasses import asdict, dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from fairdue.money import Currency
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from fairdue.ledger import Ledger
+
+_CSV_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Payment:
+    """One provider's part. `amount` is `payable` plus `held`, which awaits the operator's review."""
+
+    provider: str
+    rows: int | None
+    value: float
+    share: float
+    share_low: float
+    share_high: float
+    amount: Decimal
+    held: Decimal
+    payable: Decimal
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: f"{entry:f}" if isinstance(entry, Decimal) else entry
+            for name, entry in asdict(self).items()
+        }
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Payout:
+    """A sum, divided. The providers' amounts add up to `amount` exactly.
+
+    `score` is the full model's, and `baseline` that of guessing. `fingerprint` stands for the data
+    that was paid for, however it was ordered or saved.
+    """
+
+    amount: Decimal
+    currency: str
+    per_row: Decimal
+    payouts: list[Payment]
+    notices: list[str]
+    method: str
+    metric: str | None
+    score: float | None
+    baseline: float | None
+    exact: bool
+    evaluations: int
+    fingerprint: str | None = None
+    explanation: list[str] = field(default_factory=list)  # how the values came about, in sentences
+
+    @property
+    def held(self) -> Decimal:
+        return self._currency.to_decimal(sum(self._minor("held").values()))
+
+    @property
+    def payable(self) -> Decimal:
+        return self._currency.to_decimal(sum(self._minor("payable").values()))
+
+    @property
+    def _currency(self) -> Currency:
+        return Currency.of(self.currency)
+
+    def _minor(self, part: str) -> dict[str, int]:
+        to_minor = self._currency.to_minor
+        return {payment.provider: to_minor(getattr(payment, part)) for payment in self.payouts}
+
+    def post(self, ledger: "Ledger", id: str, memo: str = "") -> bool:
+        """Record what is owed. False if the ledger already has this payout under this id."""
+        return ledger.post_payout(
+            id, payable=self._minor("payable"), held=self._minor("held"), memo=memo
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The command's JSON: money is decimal text."""
+        money = ("amount", "payable", "held", "per_row")
+        plain = ("currency", "method", "metric", "score", "baseline", "exact", "evaluations")
+        return {
+            **{name: f"{getattr(self, name):f}" for name in money},
+            **{name: getattr(self, name) for name in plain},
+            "notices": list(self.notices),
+            "payouts": [payment.to_dict() for payment in self.payouts],
+        }
+
+    def to_frame(self) -> "pl.DataFrame":
+        """A row for each provider. Money is decimal text, so that no digit is lost."""
+        import polars as pl
+
+        frame = pl.DataFrame([payment.to_dict() for payment in self.payouts])
+        return frame.with_columns(currency=pl.lit(self.currency))
+
+    def to_csv(self) -> bytes:
+        import polars as pl
+
+        from fairdue.tables import csv_bytes
+
+        return csv_bytes(self.to_frame().with_columns(pl.col(pl.Float64).round(_CSV_DECIMALS)))
+
+    def _summary(self) -> list[str]:
+        return [f"{self.amount:,f} {self.currency}, of which {self.held:,f} is held", *self.notices]
+
+    def __repr__(self) -> str:
+        shown = self.to_frame().drop("value", "payable", "currency")
+        return "\n".join([*self._summary(), repr(shown)])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        lines = "".join(f"<p>{escape(line)}</p>" for line in self._summary())
+        return lines + self.to_frame()._repr_html_()
