@@ -2,15 +2,21 @@
 
 import io
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from fairdue.arrays import Ints
 from fairdue.errors import InputError
 from fairdue.files import write_file
 from fairdue.tables.cells import FORMULA_START
+from fairdue.tables.names import fold
+from fairdue.tables.table import Table
 
-_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+_TEXT_SUFFIXES = (".csv", ".tsv")
+_SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".xlsx")
 _SIGNED_NUMBER = r"^\s*[+-][0-9.,]*[0-9](?:[eE][+-]?[0-9]+)?\s*$"
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 
@@ -34,16 +40,49 @@ def _protected(column: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(runs.fill_null(False), text) if runs.any() else text
 
 
-def check_format(path: Path) -> None:
+def annotated(table: Table, rows: Ints, columns: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """The user's rows, to be saved at `path`, with more columns that are filled in at `rows`."""
+    frame = table.written()
+    if path.suffix.lower() not in _TEXT_SUFFIXES:
+        frame = pl.DataFrame([_typed(cells, table.frame[cells.name]) for cells in frame])
+    places = pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
+    places = places.scatter(rows, np.arange(len(rows)))
+    taken = {fold(name) for name in frame.columns}
+    for column in columns:
+        name = column.name
+        while name in taken:
+            name = f"fairdue_{name}"
+        frame = frame.with_columns(column.gather(places).alias(name))
+    return frame
+
+
+def _typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
+    """Numbers and dates as such, unless that would lose the zeros or digits of a code."""
+    if cells.dtype != pl.String or typed.dtype == pl.String:
+        return cells
+    is_code = typed.dtype.is_numeric() and cells.str.contains(r"^(?:0[0-9]|[0-9]{16})").any()
+    return cells if is_code else typed
+
+
+def check_output(path: Path, sources: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work, a path that cannot take a table or that holds an input."""
+    _check_format(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if path.exists() and any(s and s.exists() and path.samefile(s) for s in sources):
+        raise InputError(f"Writing to {path} would replace the input. Name another file.")
+
+
+def _check_format(path: Path) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"Cannot tell the format of {path}. End it in {', '.join(_SUFFIXES)}.")
 
 
 def table_bytes(frame: pl.DataFrame, path: Path) -> bytes:
     """The content of a file in the format that the path's suffix names."""
-    check_format(path)
+    _check_format(path)
     suffix = path.suffix.lower()
-    if suffix in (".csv", ".tsv"):
+    if suffix in _TEXT_SUFFIXES:
         return csv_bytes(frame, "," if suffix == ".csv" else "\t")
     buffer = io.BytesIO()
     if suffix == ".parquet":
