@@ -14,14 +14,16 @@ from fairdue.arrays import Floats
 from fairdue.market.state import Stateful
 
 LEVELS = 100
-_OPTIMISM = 0.5  # deviations added to the mean, which is what makes the planner explore
+_OPTIMISM = 0.35  # deviations added to the mean, which is what makes the planner explore
 _SLIP = 0.001  # no answer is impossible under any curve
 _CHANGE = 3e-4  # the chance, at each answer, that the reserves have become something new
 _SWITCH = 1e-3  # likewise, that the other model has become the better one
 _NEGLIGIBLE = 1e-5
 _HEIGHTS = np.sin(np.linspace(0.02, np.pi / 2 - 0.02, 24)) ** 2  # finer near 0 and 1
 _LOG_YES, _LOG_NO = np.log(_HEIGHTS), np.log1p(-_HEIGHTS)
-_RISE = 0.05  # the chance that the staircase rises between neighbouring prices
+_JUMP = 0.03  # the chance, between neighbouring prices, that the staircase jumps to any height
+_CREEP = 0.1  # and that it climbs one height
+_STAY = 1 - _JUMP - _CREEP
 _FADE_EVERY = 64
 _FADE = 0.999**_FADE_EVERY
 _STALEST = 24
@@ -40,7 +42,7 @@ class Belief(Stateful):
         self._curves, self._by_price, self._prior = _family()
         self._weights = self._prior.copy()
         self._counts = np.zeros((LEVELS, 2))  # refusals and sales, fading
-        self._tally = np.array([0.7, 0.0, 0.0, 0.0])
+        self._tally = np.array([0.85, 0.0, 0.0, 0.0])
         self.estimate = np.zeros((5, LEVELS))
         self._refresh()
 
@@ -70,11 +72,11 @@ def _family() -> tuple[np.ndarray, np.ndarray, Floats]:
     def logistic(centre: float, width: float) -> Floats:
         return 0.5 + 0.5 * np.tanh((prices - centre) / (2 * width))
 
-    modes = np.linspace(0.05, 0.95, 10)
+    modes = np.linspace(0.05, 0.95, 19)
     groups = [
-        (0.15, [prices >= price for price in prices]),
+        (0.12, [prices >= price for price in prices]),
         (
-            0.45,
+            0.36,
             [
                 logistic(centre, width)
                 for width in (0.01, 0.02, 0.035, 0.055, 0.08, 0.12, 0.18, 0.27)
@@ -82,17 +84,17 @@ def _family() -> tuple[np.ndarray, np.ndarray, Floats]:
             ],
         ),
         (
-            0.25,
+            0.4,
             [
                 share * logistic(low, width) + (1 - share) * logistic(high, width)
                 for low in modes
-                for high in [*modes[modes > low + 0.15], 2.0]
+                for high in [*modes[modes > low + 0.14], 2.0]
                 for share in (0.25, 0.5, 0.75)
-                for width in (0.02, 0.05)
+                for width in (0.012, 0.035)
             ],
         ),
         (
-            0.15,
+            0.12,
             [
                 np.minimum(1, prices / end) ** power
                 for power in np.geomspace(0.25, 4, 13)
@@ -186,15 +188,17 @@ def _stair_moments(counts: Floats) -> tuple[Floats, Floats]:
     jump = np.empty(heights)
     forward = np.empty((LEVELS + 1, heights))
     for h in range(heights):
-        jump[h] = _RISE / (heights - h)
-        forward[0, h] = 0.5 / heights
-    forward[0, 0] += 0.5
+        jump[h] = _JUMP / (heights - h)
+        forward[0, h] = 0.1 / heights
+    forward[0, 0] += 0.9
     scale = 1.0
     for i in range(LEVELS):
-        risen = total = 0.0
+        risen = below = total = 0.0
         for h in range(heights):
             risen += forward[i, h] * jump[h]
-            forward[i + 1, h] = (forward[i, h] * (1 - _RISE) + risen) * fit[i, h] * scale
+            stay = _STAY if h < heights - 1 else _STAY + _CREEP
+            forward[i + 1, h] = (forward[i, h] * stay + below * _CREEP + risen) * fit[i, h] * scale
+            below = forward[i, h]
             total += forward[i + 1, h]
         scale = 1 / total
 
@@ -208,11 +212,12 @@ def _stair_moments(counts: Floats) -> tuple[Floats, Floats]:
             square += mass * _HEIGHTS[h] ** 2
         scale = 1 / total
         first[i], second[i] = mean * scale, square * scale
-        above = 0.0
+        above, higher = 0.0, backward[-1] * fit[i, -1] * scale
         for h in range(heights - 1, -1, -1):
             here = backward[h] * fit[i, h] * scale
             above += here
-            backward[h] = here * (1 - _RISE) + above * jump[h]
+            backward[h] = here * _STAY + higher * _CREEP + above * jump[h]
+            higher = here
     return first, second
 
 

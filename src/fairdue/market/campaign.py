@@ -12,7 +12,7 @@ from fairdue.arrays import Floats
 from fairdue.errors import InputError, check_choice
 from fairdue.market.baselines import HalfFix, HalfValuation, LinUcb, RandomPrice, Ucb1
 from fairdue.market.belief import DEVIATION, MEAN
-from fairdue.market.checks import check_count, check_rows
+from fairdue.market.checks import check_count, check_number, check_rows
 from fairdue.market.gaussian import GaussianProcessEntropy
 from fairdue.market.linear import LinearEntropy
 from fairdue.market.planner import Planner
@@ -25,6 +25,7 @@ from fairdue.market.vap import Vap, VapBudget
 from fairdue.money import Currency
 
 FORMAT = 1
+LIVE_LEVERAGE_CAP = 4.0
 POLICIES: dict[str, type[Policy]] = {
     "planner": Planner,
     "vap": Vap,
@@ -46,8 +47,9 @@ class Campaign:
 
     `revenue_per_nat` (k) is what information earns, `fee` (ε) what each purchase costs besides
     its price, and `max_price` the most that one row is paid. `arrivals` (T) is the number of
-    quotes expected. With a `currency`, prices are whole minor units of it. A call that raises
-    changes nothing. Calls must not overlap.
+    quotes expected. With a `currency`, prices are whole minor units of it. Where sellers could
+    inflate their features, set `leverage_cap`: the planner then prices no row as more than that
+    many times as novel as the median. A call that raises changes nothing. Calls must not overlap.
 
     >>> campaign = Campaign(LinearEntropy(features=2), revenue_per_nat=30, budget=5)
     >>> quote = campaign.quote([[1.0, 0.5]])
@@ -65,6 +67,7 @@ class Campaign:
         max_price: Money = 1,
         policy: str | type[Policy] = "planner",
         fee: Money = 0,
+        leverage_cap: float | None = None,
         currency: str | Currency | None = None,
         seed: int = 0,
     ) -> None:
@@ -90,6 +93,7 @@ class Campaign:
             self.revenue_per_nat / self.max_price,
             self.fee / self.max_price,
             self.arrivals,
+            None if leverage_cap is None else check_number("leverage_cap", leverage_cap),
             check_count("seed", seed, least=0),
         )
         self.policy = kind(terms)
@@ -237,6 +241,7 @@ class Campaign:
                 "max_price": self._max_price,
                 "policy": self.policy_name,
                 "fee": self.fee,
+                "leverage_cap": self.policy.terms.leverage_cap,
                 "seed": self.policy.terms.seed,
             },
             "currency": purse.currency and [purse.currency.code, purse.currency.decimals],

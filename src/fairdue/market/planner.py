@@ -11,10 +11,10 @@ from numba import njit
 
 from fairdue.arrays import Floats
 from fairdue.market.belief import HOPE, LEVELS, MEAN, Belief
+from fairdue.market.checks import LARGEST
 from fairdue.market.policy import NO_OFFER, Arrival, Policy, Terms
 
 _MEMORY = 64
-_CAP = 4.0  # times the median leverage, so that inflating features does not pay
 _LEAST_LOG_DISCOUNT = -60.0
 _TOLERANCE = 0.01
 
@@ -51,6 +51,7 @@ class Planner(Policy):
             dimension,
             terms.revenue_per_nat,
             terms.fee,
+            terms.leverage_cap or LARGEST,
             terms.arrivals_left(seen),
             available,
             top,
@@ -115,6 +116,7 @@ def _solve(
     dimension: float,
     revenue_per_nat: float,
     fee: float,
+    cap: float,
     left: int,
     available: float,
 ) -> None:
@@ -129,7 +131,7 @@ def _solve(
         growth = spending = 0.0
         for j in range(count):
             size = recent[_SIZE, j]
-            trace = size * min(recent[_LEVERAGE, j], _CAP * plan[_MEDIAN])
+            trace = size * min(recent[_LEVERAGE, j], cap * plan[_MEDIAN])
             rank = min(size, dimension)
             worth = (
                 revenue_per_nat / 2 * rank * math.log(1 + discount * trace / rank) - fee
@@ -171,6 +173,7 @@ def _choose(
     dimension: float,
     revenue_per_nat: float,
     fee: float,
+    cap: float,
     left: int,
     available: float,
     top: int,
@@ -188,10 +191,12 @@ def _choose(
         plan[_REMEMBERED] += 1
     topped_up = available > 1.1 * plan[_PLANNED_WITH]
     if topped_up or (counted and (remembered < 100 or left < 20 or remembered % 10 == 0)):
-        _solve(recent, plan, estimate, prices, dimension, revenue_per_nat, fee, left, available)
+        _solve(
+            recent, plan, estimate, prices, dimension, revenue_per_nat, fee, cap, left, available
+        )
         plan[_PLANNED_WITH] = available
 
-    discount = math.exp(plan[_LOG_DISCOUNT]) * min(1.0, _CAP * plan[_MEDIAN] / leverage)
+    discount = math.exp(plan[_LOG_DISCOUNT]) * min(1.0, cap * plan[_MEDIAN] / leverage)
     worth = -fee / size
     for value in spectrum:
         worth += revenue_per_nat / 2 * math.log1p(discount * value) / size

@@ -19,6 +19,7 @@ class Terms:
     revenue_per_nat: float
     fee: float
     arrivals: int | None
+    leverage_cap: float | None  # times the median
     seed: int
 
     def revenue(self, gain: float) -> float:
