@@ -13,7 +13,10 @@ FAIRDUE = [str(Path(sys.executable).with_name("fairdue"))]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 # The peers' requirements conflict with ours, so each has an environment of its own.
-PEERS = {"pydvl": ("3.11", ["pyDVL==0.10.0"]), "shapiq": ("3.12", ["shapiq==1.8.*"])}
+PEERS = {
+    "pydvl": ("3.11", ["pyDVL==0.10.0"]),
+    "shapiq": ("3.12", ["shapiq==1.8.*", "lightgbm", "xgboost-cpu"]),
+}
 
 
 def parser(description):

@@ -59,7 +59,8 @@ def value(
         evaluations: Score at most this many coalitions; exact when that covers them all.
         seconds: Stop after about this long.
         precision: Stop when the standard errors are this fraction of the values, both taken as
-            root mean squares. With no limit set: 0.015, or 0.1 for more than 128 rows.
+            root sums of squares. With no limit set, the goal is 0.1, or 0.75% of the values'
+            absolute sum if that is less.
         jobs: The number of cores; by default all. It does not change the values.
         scheduler: The address of a Dask scheduler, to work there instead.
         checkpoint: A file in which to save progress, and from which to resume.
@@ -92,11 +93,10 @@ def value_inputs(inputs: Inputs, settings: Settings, run: Run) -> Valuation:
         raise InputError(
             f"The method {settings.method!r} sets no rows aside. Leave out validation and groups."
         )
+    if settings.players == "providers" and inputs.providers is None:
+        raise InputError("Providers can only be the players if each row has a provider.")
     if settings.method == "entropy":
-        from fairdue.market import entropy_values
-
-        gains = entropy_values(inputs.X, providers=inputs.providers)
-        valuation = Valuation(None, gains, np.zeros(len(gains)), True, 0, "entropy", "nats")
+        valuation = replace(_by_entropy(inputs, settings, run), method="entropy", metric="nats")
     elif settings.method == "oob":
         from fairdue.valuation.out_of_bag import out_of_bag
 
@@ -120,6 +120,16 @@ def value_inputs(inputs: Inputs, settings: Settings, run: Run) -> Valuation:
             run=run,
         )
     return replace(valuation, names=inputs.names, notices=inputs.notices + valuation.notices)
+
+
+def _by_entropy(inputs: Inputs, settings: Settings, run: Run) -> Valuation:
+    from fairdue.market import entropy_game, entropy_values
+
+    if settings.players == "providers" and inputs.providers is not None:
+        game = entropy_game(inputs.X, inputs.providers)
+        return value_function(game, len(inputs.names), Settings(seed=settings.seed), run)
+    gains = entropy_values(inputs.X, providers=inputs.providers)
+    return Valuation(inputs.names, gains, np.zeros(len(gains)), exact=True, evaluations=0)
 
 
 def value_game(

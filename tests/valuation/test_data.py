@@ -95,12 +95,16 @@ def test_leave_one_out_on_many_rows():
 
 
 @pytest.mark.parametrize("method", ["shapley", "banzhaf", "beta"])
-@pytest.mark.parametrize("providers", [None, np.arange(16) // 3])
-def test_intervals_cover_exact_values(method, providers):
+@pytest.mark.parametrize("providers", [None, np.arange(16) // 2])
+@pytest.mark.parametrize("estimator", ["walks", "subsets"])
+def test_intervals_cover_exact_values(method, providers, estimator):
     X, y, validation = split_data(16, 2, seed=2)
     options = {"providers": providers, "validation": validation, "method": method, "jobs": 1}
     exact = value(X, y, **options)
-    runs = [value(X, y, evaluations=4000, seed=seed, **options) for seed in range(50)]
+    runs = [
+        value(X, y, estimator=estimator, evaluations=2000, seed=seed, **options)
+        for seed in range(50)
+    ]
     covered = np.mean([np.abs(run.values - exact.values) <= 1.96 * run.stderr for run in runs])
     assert exact.exact
     assert not runs[0].exact

@@ -40,7 +40,7 @@ def test_exact_values_spread_over_many_tasks():
     assert (result.exact, result.evaluations) == (True, 2**13)
 
 
-@given(SEEDS, st.sampled_from(["exact", "walks"]))
+@given(SEEDS, st.sampled_from(["exact", "walks", "subsets"]))
 def test_efficiency(seed, estimator):
     game = random_game(7, seed)
     result = value_game(game, 7, estimator=estimator, evaluations=128, seed=seed)
@@ -76,6 +76,22 @@ def test_sampling_is_unbiased_even_on_a_tiny_budget(method):
     values = np.array([run.values for run in runs])
     assert max(run.evaluations for run in runs) <= 24
     assert (np.abs(values.mean(axis=0) - exact) < 4 * values.std(axis=0) / np.sqrt(150)).all()
+
+
+@pytest.mark.parametrize("method", ["shapley", "banzhaf", "beta"])
+def test_subsets_stay_unbiased_as_they_learn_from_earlier_rounds(method):
+    strengths = np.linspace(0, 1, 30)
+    present = {"shapley": 1 / 2, "banzhaf": 1 / 2, "beta": 1 / 17}[method]
+    exact = strengths**2 + 2 * present * strengths * (strengths.sum() - strengths)
+    options = {"method": method, "estimator": "subsets", "evaluations": 3000}
+    values = np.array(
+        [
+            value_game(lambda p: (p @ strengths) ** 2, 30, seed=s, **options).values
+            for s in range(12)
+        ]
+    )
+    errors = (values.mean(axis=0) - exact) / (values.std(axis=0, ddof=1) / np.sqrt(12))
+    assert np.sqrt(np.mean(errors**2)) < 1.6
 
 
 def test_truncation_fits_more_walks_in_a_budget_but_loses_the_last_gains():
@@ -116,7 +132,7 @@ def test_forty_players_without_a_budget_are_sampled_to_a_precision():
     strengths = np.linspace(1, 2, 40)
     result = value_game(lambda present: present @ strengths, 40)
     assert not result.exact
-    assert np.linalg.norm(result.stderr) <= 0.015 * np.linalg.norm(result.values)
+    assert np.linalg.norm(result.stderr) <= 0.0075 * result.values.sum()
     assert result.values == pytest.approx(strengths, abs=0.1)
 
 

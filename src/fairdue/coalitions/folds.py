@@ -9,7 +9,7 @@ from fairdue.arrays import Bools, Floats, Ints
 from fairdue.errors import InputError
 
 FOLDS = 5
-_USUAL_JUDGES = 2_000  # per fold; more slow every score down and hardly sharpen it
+_USUAL_JUDGES = 1_000  # per fold; more slow every score down and hardly sharpen it
 _MOST_JUDGES = 20_000
 _JUDGES_OF_RAREST_CLASS = 50
 

@@ -125,7 +125,7 @@ def _area(judge: Judge, outputs: Floats, first: int, last: int) -> float:
     """The chance that a row in first:last ranks above a row outside it; a tie counts half."""
     inside = outputs[first:last]
     pairs = len(inside) * (len(outputs) - len(inside))
-    if pairs <= 64 * len(outputs):
+    if pairs <= 20 * len(outputs):
         losses = _half_wins(outputs[:first], inside) + _half_wins(outputs[last:], inside)
     else:
         losses = _half_wins_by_buckets(judge, outputs, first, last)

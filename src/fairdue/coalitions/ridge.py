@@ -169,9 +169,13 @@ def _tour(
             )
             basis[target] = basis[source]
             if updates:
+                # One projection of a row's direction serves all outputs; else project the weights.
+                follow = size - before < len(outputs)
                 for position in range(before, size):
-                    _add_row(fit, data, factor, stack[position], position, pending)
+                    _add_row(fit, data, factor, stack[position], position, pending, follow)
                     pending += 1
+                if not follow:
+                    _respond(fit, data)
             else:
                 covered = slots.count[basis[target]]
                 absorb(slots, target, basis[target], data.X, data.y, stack[covered:size])
@@ -195,7 +199,9 @@ def _clear(fit: _Fit) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _add_row(fit: _Fit, data: _Data, factor: Floats, row: int, seen: int, pending: int) -> None:
+def _add_row(
+    fit: _Fit, data: _Data, factor: Floats, row: int, seen: int, pending: int, follow: bool
+) -> None:
     features, outputs = data.X.shape[1], len(fit.weights)
     offset, direction = fit.offset, fit.directions[pending]
     for j in range(features):
@@ -208,13 +214,15 @@ def _add_row(fit: _Fit, data: _Data, factor: Floats, row: int, seen: int, pendin
         _add_scaled(direction, -_dot(fit.directions[earlier], offset), fit.directions[earlier])
     # The row counts for seen / (seen + 1) of itself, because it also moves the mean.
     gain = seen / (seen + 1 + seen * _dot(offset, direction))
-    project(direction, data.columns, fit.projected)
+    if follow:
+        project(direction, data.columns, fit.projected)
     for k in range(outputs):
         deviation = target_of(data.y[row], k, outputs) - fit.mean[features + k]
         fit.mean[features + k] += deviation / (seen + 1)
         move = gain * (deviation - _dot(offset, fit.weights[k]))
         _add_scaled(fit.weights[k], move, direction)
-        _add_scaled(fit.responses[k], move, fit.projected)
+        if follow:
+            _add_scaled(fit.responses[k], move, fit.projected)
     root = np.sqrt(gain)
     for j in range(features):
         direction[j] *= root
@@ -234,8 +242,14 @@ def _solve(fit: _Fit, data: _Data, slots: Moments, slot: int) -> Floats:
         for j in range(features):
             fit.weights[k, j] = slots.products[slot, features + k, j]
         _substitute(factor, fit.weights[k])
-        project(fit.weights[k], data.columns, fit.responses[k])
+    _respond(fit, data)
     return factor
+
+
+@njit(cache=True, nogil=True)
+def _respond(fit: _Fit, data: _Data) -> None:
+    for k in range(len(fit.weights)):
+        project(fit.weights[k], data.columns, fit.responses[k])
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})

@@ -25,7 +25,7 @@ from fairdue.valuation.weights import Semivalue
 _ALWAYS_EXACT_PLAYERS = 10  # unless the user sets a limit
 _SURROGATE_PLAYERS = 128
 _SURROGATE_EVALUATIONS = 3_000
-_SUBSET_PLAYERS = 3_000  # beyond, a kernel's steps are so much cheaper that walks win
+_SUBSET_PLAYERS = 1_000  # beyond, a kernel's steps are so much cheaper that walks win
 _LEAST_FOR_SUBSETS = 1_000  # evaluations for each split
 _SURVEY = 200
 _WORTH_A_FALLBACK = 10.0  # modelled seconds
@@ -92,7 +92,8 @@ def _best_estimator(game: Game, owners: Ints | None, settings: Settings, afforda
     if suits and few_and_large and (scarce or slow_model):
         return "surrogate"
     can_survey = affordable >= _LEAST_FOR_SUBSETS * len(game.splits)
-    return "subsets" if can_survey and (game.dear or game.players <= _SUBSET_PLAYERS) else "walks"
+    small = owners is None and game.players <= _SUBSET_PLAYERS
+    return "subsets" if can_survey and (game.dear or small) else "walks"
 
 
 def _sampled(how: str, game: Game, owners: Ints | None, settings: Settings, run: Run) -> Estimate:

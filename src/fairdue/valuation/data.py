@@ -8,7 +8,6 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import Plan, Problem, Split, make_problem, make_scorer
-from fairdue.errors import InputError
 from fairdue.valuation.choice import estimate
 from fairdue.valuation.games import CompiledGame, DearGame, GainOverBaseline, Game
 from fairdue.valuation.result import Valuation
@@ -34,8 +33,6 @@ def value_data(
     The result has a value for each provider code, or without providers for each row.
     """
     run = run or Run()
-    if settings.players == "providers" and providers is None:
-        raise InputError("Providers can only be the players if each row has a provider.")
     parts_owners, owners = (
         (providers, None) if settings.players == "providers" else (None, providers)
     )

@@ -4,7 +4,6 @@ A round's size and design depend only on earlier rounds, and each batch has its 
 values are unbiased and do not depend on who computes what.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -67,10 +66,6 @@ class _Totals(NamedTuple):
             widening * np.sqrt(trust * self.variance + (1 - trust) * total * shares) / self.weight
         )
 
-    def relative_error(self, shares: Floats) -> float:
-        size = float(np.linalg.norm(self.values.mean(axis=0)))
-        return float(np.linalg.norm(self.stderr(shares))) * self.weight / size if size else math.inf
-
     def snapshot(self) -> State:
         state = self._asdict()
         return {f"tallies{s}": tallies for s, tallies in enumerate(state.pop("tallies"))} | state
@@ -109,8 +104,10 @@ def sample(
     interrupted = False
     try:
         while True:
-            error, cost = totals.relative_error(shares), samplers[0].seconds(totals.tallies[0])
-            repeats, each = schedule.next_round(totals.rounds, totals.evaluations, error, cost)
+            if totals.rounds:
+                schedule.observe(totals.values.mean(axis=0) / totals.weight, totals.stderr(shares))
+            cost = samplers[0].seconds(totals.tallies[0])
+            repeats, each = schedule.next_round(totals.rounds, totals.evaluations, cost)
             if not repeats:
                 break
             designs = [
@@ -136,7 +133,7 @@ def sample(
             f"{settings.evaluations} evaluations are too few for an estimate with an error. "
             f"Allow at least {2 * len(samplers) * least_batch + totals.evaluations}."
         )
-    notices = () if interrupted else schedule.notices(totals.relative_error(shares))
+    notices = () if interrupted else schedule.notices()
     by_split, stderr = totals.values / totals.weight, totals.stderr(shares)
     return Estimate(by_split, stderr, False, totals.evaluations, notices, interrupted)
 

@@ -2,13 +2,16 @@
 
 import math
 
+import numpy as np
+
+from fairdue.arrays import Floats
 from fairdue.valuation.games import Game
 from fairdue.valuation.run import Run
 from fairdue.valuation.settings import Settings
 
-ROW_PRECISION = 0.1
-PROVIDER_PRECISION = 0.015
-_FEW_RESULTS = 128  # up to here, rows are valued as sharply as providers
+# With no limit set, the root sum of squared errors must fall to both of these.
+_OF_TOTAL = 0.0075  # of the values' absolute sum: about 0.4 points on each of four shares
+_OF_SIZE = 0.1  # of the values' root sum of squares: the stricter goal for many rows
 
 _BATCHES = 32  # in a round: enough to measure their spread well
 _USUAL_BATCH = 16
@@ -30,17 +33,20 @@ class Schedule:
         self.least_batch, self.usual_batch = least_batch, max(least_batch, _USUAL_BATCH)
         self.usual_round = _BATCHES * self.usual_batch
         self.precision = settings.precision
-        if (settings.evaluations, settings.seconds, settings.precision) == (None, None, None):
-            of_providers = results < game.players or settings.players == "providers"
-            sharp = of_providers or results <= _FEW_RESULTS
-            self.precision = PROVIDER_PRECISION if sharp else ROW_PRECISION
+        self.error = math.inf
         self.goal = math.inf
         self.last_round: tuple[int, float] | None = None  # evaluations and time at its start
 
-    def next_round(self, rounds: int, spent: int, error: float, cost: float) -> tuple[int, int]:
+    def observe(self, values: Floats, stderr: Floats) -> None:
+        size, settings = float(np.linalg.norm(values)), self.settings
+        self.error = float(np.linalg.norm(stderr)) / size if size else math.inf
+        if size and (settings.evaluations, settings.seconds, settings.precision) == (None,) * 3:
+            self.precision = min(_OF_TOTAL * float(np.abs(values).sum()) / size, _OF_SIZE)
+
+    def next_round(self, rounds: int, spent: int, cost: float) -> tuple[int, int]:
         """The batches for each split, zero to stop, and the evaluations for each batch."""
-        limit = self._limit(error, cost)
-        self.goal = min(limit, self._for_precision(rounds, spent, error), self._for_time(spent))
+        limit = self._limit(cost)
+        self.goal = min(limit, self._for_precision(rounds, spent), self._for_time(spent))
         left, splits = self.goal - spent, len(self.game.splits)
         if rounds == 0:
             wanted = max(self.usual_round, 0.02 / cost)
@@ -67,24 +73,25 @@ class Schedule:
             return self.run.elapsed / self.settings.seconds
         return spent / self.goal
 
-    def notices(self, error: float) -> tuple[str, ...]:
-        if self.precision is None or not self.precision < error < math.inf:
+    def notices(self) -> tuple[str, ...]:
+        if self.precision is None or not self.precision < self.error < math.inf:
             return ()
         return (
-            f"Sampling stopped at its limit, with an error of {error:.1%} of the values' size "
+            f"Sampling stopped at its limit, with an error of {self.error:.1%} of the values' size "
             f"against a goal of {self.precision:.1%}. For sharper values, set a precision, or "
             "allow more evaluations or seconds.",
         )
 
-    def _limit(self, error: float, cost: float) -> float:
+    def _limit(self, cost: float) -> float:
         settings = self.settings
         if settings.evaluations is not None or settings.seconds is not None:
             return settings.evaluations or math.inf
-        if settings.precision is not None and error < 0.5:  # values near zero never get there
+        if settings.precision is not None and self.error < 0.5:  # values near zero never get there
             return math.inf
         return max(patience(self.game) / cost, 4 * self.results, 2 * self.usual_round)
 
-    def _for_precision(self, rounds: int, spent: int, error: float) -> float:
+    def _for_precision(self, rounds: int, spent: int) -> float:
+        error = self.error
         if self.precision is None or rounds < 2 or error == math.inf:
             return math.inf
         if error < 1e-9:
