@@ -8,7 +8,7 @@ from fairdue.mechanisms.quantity.game import QuantityGame
 from fairdue.mechanisms.quantity.resources import cheapest_split
 from fairdue.mechanisms.recommending import best_intensity, recommend
 from fairdue.mechanisms.redistribution.baselines import Bri
-from fairdue.mechanisms.redistribution.curves import SquareRootCurve, fit_curve
+from fairdue.mechanisms.redistribution.curves import PowerCurve, SquareRootCurve, fit_curve
 from fairdue.mechanisms.redistribution.game import (
     RedistributionGame,
     even_levels,
@@ -35,6 +35,7 @@ __all__ = [
     "Outcome",
     "Participant",
     "Plan",
+    "PowerCurve",
     "QuantityGame",
     "RedistributionGame",
     "RewardGame",

@@ -12,7 +12,7 @@ from fairdue.errors import InputError
 from fairdue.mechanisms.auction import AuctionOutcome
 from fairdue.mechanisms.contract import ContractOutcome
 from fairdue.mechanisms.outcome import Outcome
-from fairdue.mechanisms.redistribution.curves import SquareRootCurve
+from fairdue.mechanisms.redistribution.curves import PowerCurve
 from fairdue.mechanisms.redistribution.game import RedistributionGame, RedistributionOutcome
 from fairdue.mechanisms.reward.game import RewardOutcome
 from fairdue.money import Currency, apportion
@@ -106,7 +106,7 @@ class Plan:
             raise InputError(
                 "This plan holds no redistribution game. Make one with `fairdue plan`."
             )
-        inputs = self.inputs | {"accuracy": SquareRootCurve(**self.inputs["accuracy"])}
+        inputs = self.inputs | {"accuracy": PowerCurve(**self.inputs["accuracy"])}
         return RedistributionGame(**inputs, names=[p.name for p in self.participants])
 
 
@@ -206,7 +206,7 @@ def _columns(outcome: Outcome) -> dict[str, Any]:
 
 
 def _inputs(game: Any) -> dict[str, Any] | None:
-    if not isinstance(game, RedistributionGame) or not isinstance(game.accuracy, SquareRootCurve):
+    if not isinstance(game, RedistributionGame) or not isinstance(game.accuracy, PowerCurve):
         return None
     # JSON has no infinity, and a deadline this long never binds.
     inputs = {name: np.minimum(getattr(game, name), 1e40).tolist() for name in _GAME_FIELDS}

@@ -75,7 +75,7 @@ class People:
             cells = rows[self.headers[key]]
             if cells.dtype.is_temporal():
                 raise InputError(f"Column {key!r} of {table.name} holds dates. Give numbers.")
-            values = rows.numbers(cells, "Write a plain number, with no unit.")
+            values = rows.numbers(cells, "Write a plain number, with no unit.").to_numpy()
             if default == np.inf:
                 values = np.where(np.isnan(values), np.inf, values)
             # Checked here too, so that the message has the file's own column and unit.

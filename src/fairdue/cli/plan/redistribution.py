@@ -1,6 +1,7 @@
 """`fairdue plan redistribution`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +13,8 @@ from fairdue.cli.plan.participants import GIGA, Participants, People, Reading
 from fairdue.errors import InputError
 from fairdue.mechanisms import (
     Outcome,
+    PowerCurve,
     RedistributionGame,
-    SquareRootCurve,
     best_intensity,
     even_levels,
     measure_curve,
@@ -84,7 +85,7 @@ def redistribution(
     if curve_from is None:
         if target or model or curve_ignore:
             raise InputError("--target, --model and --curve-ignore need --curve-from TABLE.")
-        curve = SquareRootCurve(**given(scale=curve_scale))
+        curve = PowerCurve(**given(scale=curve_scale))
     elif curve_scale is not None or target is None:
         raise InputError("--curve-from needs --target, and takes the place of --curve-scale.")
     else:
@@ -101,7 +102,7 @@ def redistribution(
             capacitance=columns["capacitance"],
             transfer_time=columns["transfer_s"],
             transfer_energy=columns["transfer_j"],
-            accuracy=SquareRootCurve(settings["curve_scale"], curve.ceiling),
+            accuracy=replace(curve, scale=settings["curve_scale"]),
             names=people.names,
             **{name: settings[name] for name in rules},
         )
@@ -131,7 +132,7 @@ def redistribution(
 
 def _fit(
     path: Path, target: str, model: str, ignore: tuple[str, ...], people: People
-) -> SquareRootCurve:
+) -> PowerCurve:
     data = load_dataset(path, target=target, ignore=ignore)
     with terminal.working("Measuring the accuracy curve"):
         curve, sizes, gains = measure_curve(
@@ -141,7 +142,8 @@ def _fit(
     people.notices += [
         *data.notices,
         f"Accuracy is {score}, fitted on {sizes[0]:.0f} to {sizes[-1]:.0f} rows of {path.name} as "
-        f"{curve.ceiling:.3g} × (1 − sqrt(D0 / (samples + D0))) with D0 = {curve.scale:.4g}. It "
-        f"misses the measured scores by at most {abs(curve(sizes) - gains).max():.2g}.",
+        f"{curve.ceiling:.3g} × (1 − (D0 / (samples + D0)) ^ {curve.exponent:g}) with "
+        f"D0 = {curve.scale:.4g}. It misses the measured scores by at most "
+        f"{abs(curve(sizes) - gains).max():.2g}; beyond {sizes[-1]:.0f} samples it is a guess.",
     ]
     return curve

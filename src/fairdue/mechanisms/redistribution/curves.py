@@ -10,29 +10,36 @@ from fairdue.errors import InputError
 from fairdue.mechanisms.checks import floats, number
 from fairdue.mechanisms.search import Function, derivative, maximise, on_arrays
 
+_EXPONENTS = np.array([0.5, 0.75, 1, 1.5, 2, 4])
+
 
 @dataclass(frozen=True)
-class SquareRootCurve:
-    """Accuracy is `ceiling` × (1 − sqrt(D0 / (total + D0))), with D0 the `scale` in samples."""
+class PowerCurve:
+    """Accuracy is `ceiling` × (1 − (D0 / (total + D0)) ** `exponent`), with D0 the `scale`."""
 
     scale: float = 1e4
     ceiling: float = 1.0
+    exponent: float = 0.5
     concave = True
 
     def __post_init__(self) -> None:
-        number("accuracy curve's scale", self.scale)
-        number("accuracy curve's ceiling", self.ceiling)
+        for name, value in vars(self).items():
+            number(f"accuracy curve's {name}", value)
 
     def __call__(self, total: Any) -> Any:
-        return self.ceiling * (1 - (self.scale / (total + self.scale)) ** 0.5)
+        return self.ceiling * (1 - (self.scale / (total + self.scale)) ** self.exponent)
 
     def slope(self, total: Any) -> Any:
-        return self.ceiling / 2 * self.scale**0.5 * (total + self.scale) ** -1.5
+        first = self.ceiling * self.exponent / self.scale
+        return first * (self.scale / (total + self.scale)) ** (1 + self.exponent)
 
     def best_total(self, price: Any, low: Any, high: Any) -> Any:
         """The total in a range that maximises accuracy − price × total."""
-        root = np.cbrt(self.ceiling / 2 * self.scale**0.5 / np.maximum(price, 1e-100))
-        return np.minimum(np.maximum(root * root - self.scale, low), high)
+        growth = (self.slope(0.0) / np.maximum(price, 1e-100)) ** (1 / (1 + self.exponent))
+        return np.minimum(np.maximum(self.scale * (growth - 1), low), high)
+
+
+SquareRootCurve = PowerCurve  # with the default exponent
 
 
 class AnyCurve:
@@ -64,13 +71,13 @@ class AnyCurve:
         return maximise(lambda total: self(total) - price * total, low, high)[0]
 
 
-Curve = SquareRootCurve | AnyCurve
+Curve = PowerCurve | AnyCurve
 
 
-def fit_curve(sizes: ArrayLike, gains: ArrayLike, most: float = np.inf) -> SquareRootCurve:
+def fit_curve(sizes: ArrayLike, gains: ArrayLike, most: float = np.inf) -> PowerCurve:
     """The least-squares curve through the `gains` over no data of models trained on `sizes`.
 
-    Its ceiling is at most `most`.
+    Larger sizes weigh more, since their scores are steadier. The ceiling is at most `most`.
     """
     totals, scores = floats("sizes", sizes), floats("gains", gains)
     if totals.ndim != 1 or totals.shape != scores.shape or len(np.unique(totals)) < 2:
@@ -78,16 +85,19 @@ def fit_curve(sizes: ArrayLike, gains: ArrayLike, most: float = np.inf) -> Squar
     if not (np.isfinite(totals + scores).all() and totals.min() > 0):
         raise InputError("Sizes must be above zero, and gains must be finite.")
 
-    def fit(log_scales: Any) -> tuple[Any, Any]:
-        shapes = SquareRootCurve(1.0)(totals / np.exp(log_scales)[..., None])
-        ceilings = np.clip(shapes @ scores / (shapes**2).sum(axis=-1), 0, most)
-        return ceilings, ((ceilings[..., None] * shapes - scores) ** 2).sum(axis=-1)
+    weights = np.sqrt(totals)
 
-    span = np.log(totals.min() / 1e3), np.log(totals.max() * 1e2)
-    log_scale = maximise(lambda log_scales: -fit(log_scales)[1], *span)[0]
-    ceiling = float(fit(log_scale)[0])
+    def fit(log_scales: Any) -> tuple[Any, Any]:
+        shapes = 1 - (1 + totals / np.exp(log_scales)[..., None]) ** -_EXPONENTS[:, None]
+        ceilings = np.clip(shapes @ (weights * scores) / (shapes**2 @ weights), 0, most)
+        return ceilings, (ceilings[..., None] * shapes - scores) ** 2 @ weights
+
+    least = np.full(len(_EXPONENTS), np.log(totals.min() / 1e3))
+    log_scales, fits = maximise(lambda logs: -fit(logs)[1], least, np.log(totals.max() * 1e2))
+    best = fits.argmax()
+    ceiling = float(fit(log_scales)[0][best])
     if ceiling <= 0:
         raise InputError(
             "More data does not improve the model, so no accuracy curve fits. Check the target."
         )
-    return SquareRootCurve(float(np.exp(log_scale)), ceiling)
+    return PowerCurve(float(np.exp(log_scales[best])), ceiling, float(_EXPONENTS[best]))

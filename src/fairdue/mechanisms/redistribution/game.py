@@ -13,7 +13,7 @@ from fairdue.arrays import Floats
 from fairdue.errors import InputError
 from fairdue.mechanisms.checks import Roster, count, floats, generator, number
 from fairdue.mechanisms.outcome import Outcome
-from fairdue.mechanisms.redistribution.curves import AnyCurve, Curve, SquareRootCurve
+from fairdue.mechanisms.redistribution.curves import AnyCurve, Curve, PowerCurve
 from fairdue.mechanisms.redistribution.options import Options, Profile, gains
 from fairdue.mechanisms.search import Function
 
@@ -74,8 +74,8 @@ class RedistributionGame:
         if accuracy is not None and not callable(accuracy):
             raise InputError("The accuracy must be a function of the total number of samples.")
         self.accuracy: Curve
-        if accuracy is None or isinstance(accuracy, SquareRootCurve):
-            self.accuracy = accuracy or SquareRootCurve()
+        if accuracy is None or isinstance(accuracy, PowerCurve):
+            self.accuracy = accuracy or PowerCurve()
         else:
             self.accuracy = AnyCurve(accuracy, self.options.low.sum(), self.samples.sum())
 

@@ -7,14 +7,14 @@ import numpy as np
 from fairdue.arrays import Floats
 from fairdue.errors import InputError
 from fairdue.mechanisms.checks import generator
-from fairdue.mechanisms.redistribution.curves import SquareRootCurve, fit_curve
+from fairdue.mechanisms.redistribution.curves import PowerCurve, fit_curve
 
 _SIZES, _SHUFFLES = 10, 4
 _FEWEST_ROWS, _MOST_ROWS = 10, 50_000
 
 
 class Measurement(NamedTuple):
-    curve: SquareRootCurve
+    curve: PowerCurve
     sizes: Floats
     gains: Floats
 

@@ -48,10 +48,10 @@ def relax(options: Options, curve: Curve, others: float = 0.0) -> Relaxed:
     while kept:
         open_ = open_[:kept]
         price = min(max(price, cheap), dear)
-        base = least - _sum(amounts[_LESS], open_)
-        total = base + _try(*state, open_, price, _TRIAL)
-        if not 1e-12 * width < total - least < (1 - 1e-12) * width:
+        brought, before = _try(*state, open_, price, _TRIAL), _sum(amounts[_LESS], open_)
+        if not before < brought < _sum(amounts[_MORE], open_):
             break  # everyone still open is indifferent at this price
+        total = least + (brought - before)
         if curve.slope(total) > price:
             side, cheap, least = _LESS, price, total
         else:
