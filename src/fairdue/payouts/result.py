@@ -16,7 +16,7 @@ _CSV_DECIMALS = 6
 
 @dataclass(frozen=True)
 class Payment:
-    """One provider's part. `amount` is `payable` plus `held`, which awaits the operator's review."""
+    """One provider's part. `amount` is `payable` plus `held`, which awaits a review."""
 
     provider: str
     rows: int | None

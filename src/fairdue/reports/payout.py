@@ -12,18 +12,20 @@ _METRICS = {
 }
 
 
-def payout_page(payout: Payout) -> str:
+def payout_page(payout: Payout, template: str = "payout.html", **more: object) -> str:
+    """Another `template` may extend the page, and is given `more`."""
     payments = sorted(payout.payouts, key=lambda payment: -payment.share)
     rows = sum(payment.rows or 0 for payment in payments)
     row_shares = [(payment.rows or 0) / max(rows, 1) for payment in payments]
     widest = max(*row_shares, *(payment.share_high for payment in payments))
     return render(
-        "payout.html",
+        template,
         payout=payout,
         lines=list(zip(payments, row_shares, strict=True)),
         rows=rows,
         axis=math.ceil(widest * 20) / 20,
         metric=_METRICS.get(payout.metric or "", payout.metric),
+        **more,
     )
 
 

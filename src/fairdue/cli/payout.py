@@ -1,0 +1,166 @@
+"""`fairdue payout` and `fairdue audit`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from fairdue.cli import options
+from fairdue.cli.terminal import print_json, print_line, print_notices, working
+from fairdue.errors import InputError
+from fairdue.files import write_files
+
+_OUTPUTS = ("payouts.csv", "report.html", "manifest.json")
+
+
+def payout(
+    table: options.Table,
+    /,
+    *,
+    target: options.Target,
+    provider: options.Provider,
+    amount: options.Amount,
+    currency: options.CurrencyCode = "USD",
+    per_row: Annotated[
+        str,
+        Parameter(help="A fixed payment for each row, out of the sum.", allow_leading_hyphen=True),
+    ] = "0",
+    validation: options.Validation = None,
+    players: options.Players = "rows",
+    received: Annotated[
+        str | None,
+        Parameter(help="A date or sequence column. A copied row earns for its earliest holder."),
+    ] = None,
+    group: options.Group = None,
+    reading: options.TableOptions | None = None,
+    model: options.Model = "ridge",
+    method: options.Method = "shapley",
+    metric: options.Metric = None,
+    beta: Annotated[
+        tuple[float, float] | None, Parameter(help="Beta Shapley's two numbers. Default: 16 1.")
+    ] = None,
+    baseline: Annotated[
+        float | None, Parameter(help="The score with no data. Default: that of guessing.")
+    ] = None,
+    precision: options.Precision = None,
+    evaluations: options.Evaluations = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    checkpoint: options.Checkpoint = None,
+    out: options.OutDirectory = None,
+    db: options.PostToDb = None,
+    id: Annotated[
+        str | None,
+        Parameter(help="The payout's name in the ledger. Give a new one to pay for a table again."),
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Share a sum among the providers of a table, by what their rows add to a model.
+
+    Copied rows count once. Pay that is in doubt is held, and a notice says why.
+    """
+    from fairdue import payouts
+    from fairdue.cli.paying import post_payout, print_payout
+    from fairdue.payouts.manifest import MANIFEST, describe_sources, manifest_bytes
+
+    if id is not None and db is None:
+        raise InputError("--id names a payout in a ledger. Give --db too, or leave it out.")
+    sources = {"table": table} | ({} if validation is None else {"validation": validation})
+    if out is not None:
+        _check_out(out, list(sources.values()))
+    settings: dict[str, Any] = {
+        "target": target,
+        "provider": provider,
+        "amount": amount,
+        "currency": currency,
+        "per_row": per_row,
+        "players": players,
+        "received": received,
+        "group": group,
+        **asdict(reading or options.TableOptions()),
+        "model": model,
+        "method": method,
+        "metric": metric,
+        "beta": beta,
+        "baseline": baseline,
+        "precision": precision,
+        "evaluations": evaluations,
+        "seed": seed,
+    }
+    with working("Valuing the data") as progress:
+        result = payouts.payout(
+            table,
+            validation=validation,
+            **settings,
+            jobs=jobs,
+            scheduler=scheduler,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
+
+    files, receipt = {}, None
+    if out is not None:
+        from fairdue.reports.payout import payout_files
+
+        files = payout_files(result)
+        files[MANIFEST] = manifest_bytes(result, describe_sources(sources, out), settings, files)
+    # The ledger may refuse, so it goes first. If saving then fails, a rerun posts nothing more.
+    if db is not None:
+        name = id or f"payout/{str(result.fingerprint)[:20]}/{result.amount:f}"
+        receipt = post_payout(result, db, name, f"Payout for {table.name}")
+    if out is not None:
+        write_files(out, files)
+
+    if json:
+        print_json(result.to_dict() | ({"ledger": receipt} if receipt else {}))
+        return
+    print_payout(result)
+    if out is not None:
+        print_line(f"Saved {', '.join(files)} in {out}.")
+    if receipt and receipt["posted"]:
+        print_line(f"Posted to {receipt['name']} as {receipt['id']}.")
+    elif receipt:
+        print_line(f"Nothing more is owed in {receipt['name']}. To pay again, give a new --id.")
+
+
+def _check_out(out: Path, sources: list[Path]) -> None:
+    """Refuse now what would fail, or destroy an input, after the work."""
+    if not next(place for place in (out, *out.absolute().parents) if place.exists()).is_dir():
+        raise InputError(f"Cannot write to {out}: a file is in the way. Name a folder.")
+    for name in _OUTPUTS:
+        if (out / name).is_dir() or (out / name).resolve() in map(Path.resolve, sources):
+            raise InputError(f"The results would replace {out / name}. Name another folder.")
+
+
+def audit(
+    directory: Annotated[Path, Parameter(help="The folder that payout --out wrote.")],
+    /,
+    *,
+    table: Annotated[Path | None, Parameter(help="Where the table is, if it has moved.")] = None,
+    validation: Annotated[
+        Path | None, Parameter(help="Where the validation table is, if it has moved.")
+    ] = None,
+    jobs: options.Jobs = None,
+    json: options.Json = False,
+) -> int:
+    """Recompute a payout from its manifest, and report any difference.
+
+    Exits with 0 if all agrees, and with 1 if the table, the results or the manifest differ.
+    """
+    from fairdue import payouts
+
+    with working("Repeating the payout") as progress:
+        found = payouts.audit(
+            directory, table=table, validation=validation, jobs=jobs, progress=progress
+        )
+    if json:
+        print_json({"agrees": not found.differences, **asdict(found)})
+    else:
+        for difference in found.differences:
+            print_line(f"Difference: {difference}")
+        print_notices(found.notices)
+        if not found.differences:
+            print_line("The payout was recomputed, and its files and every amount agree.")
+    return int(bool(found.differences))

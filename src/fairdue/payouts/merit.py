@@ -1,0 +1,116 @@
+"""Check that the data is worth anything, and then value it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fairdue.api import value_inputs
+from fairdue.coalitions import Plan, Split, cross_fit, make_problem, make_scorer
+from fairdue.errors import InputError
+from fairdue.inputs import Inputs
+from fairdue.payouts.corroboration import auc_noise
+from fairdue.payouts.screening import Screened
+from fairdue.valuation import Run, Settings, Valuation, value_data
+from fairdue.valuation.data import uninformed_score
+
+WITHOUT_VALIDATION = ("oob", "entropy")
+_CLEAR_BY_CHANCE = 3.0  # deviations of a useless model's ROC AUC; folds share rows, hence not 2
+_CLEAR_BY_FOLDS = 2.0
+
+
+def value_lots(screened: Screened, settings: Settings, run: Run) -> Valuation:
+    """The value of each lot, with a row of `by_split` for each part of the validation rows."""
+    inputs = screened.inputs
+    if inputs.validation is None:
+        splits = parts = cross_fit(
+            inputs.X,
+            inputs.y,
+            classes=inputs.classes,
+            providers=inputs.providers,
+            groups=inputs.groups,
+            judges=screened.judges,
+            seed=settings.seed,
+        )
+    else:
+        splits = inputs.splits(settings.seed)
+        parts = _parts_of(splits[0], inputs.classes, settings.seed)
+    check_better_than_guessing(inputs, parts or splits, settings)
+    if settings.method in WITHOUT_VALIDATION:
+        valuation = value_inputs(replace(inputs, notices=()), settings, run)
+        notice = (
+            f"The method {settings.method!r} does not measure a gain over guessing, so it pays "
+            "for useless rows too, and its intervals leave out the luck of validation rows."
+        )
+        return _noting(replace(valuation, by_split=np.empty((0, 0))), notice)
+
+    def valued(splits: Sequence[Split], settings: Settings, run: Run) -> Valuation:
+        valuation = value_data(
+            inputs.X,
+            inputs.y,
+            splits,
+            classes=inputs.classes,
+            providers=inputs.providers,
+            labels=inputs.labels,
+            settings=settings,
+            run=run,
+        )
+        if valuation.interrupted:
+            raise KeyboardInterrupt
+        return valuation
+
+    valuation = valued(splits, settings, run)
+    if parts is splits:
+        return valuation
+    if not parts:
+        return _noting(
+            valuation,
+            "The validation table is too small to divide, so the intervals leave out the luck of "
+            "its rows, and the shares are far less certain than they look.",
+        )
+    return replace(valuation, by_split=valued(parts, settings, run.aside()).by_split)
+
+
+def _noting(valuation: Valuation, notice: str) -> Valuation:
+    return replace(valuation, notices=(*valuation.notices, notice))
+
+
+def _parts_of(whole: Split, classes: int, seed: int) -> list[Split]:
+    """The same training rows, judged by disjoint parts of a validation table, if it has enough."""
+    try:
+        folds = cross_fit(whole.X_validation, whole.y_validation, classes=classes, seed=seed)
+    except InputError:
+        return []
+    return [Split(whole.train, fold.X_validation, fold.y_validation) for fold in folds]
+
+
+def check_better_than_guessing(inputs: Inputs, splits: Sequence[Split], settings: Settings) -> None:
+    """Done before valuing, since sampling would spend all its patience on a game of noise."""
+    everyone, scores, baselines = Plan.of_masks(np.ones((1, 1), np.bool_)), [], []
+    for split in splits:
+        problem = make_problem(
+            inputs.X,
+            inputs.y,
+            split,
+            classes=inputs.classes,
+            owners=np.zeros(len(inputs.y), np.int64),
+            metric=settings.metric,
+            seed=settings.seed,
+            labels=inputs.labels,
+        )
+        scores.append(make_scorer(settings.model, problem).scores(everyone)[0])
+        given = settings.baseline
+        baselines.append(uninformed_score(problem) if given is None else given)
+    gains, margin = np.subtract(scores, baselines), 0.0
+    if problem.metric == "roc_auc" and settings.baseline is None:
+        noise = math.hypot(*(auc_noise(split.y_validation) for split in splits)) / len(splits)
+        margin = _CLEAR_BY_CHANCE * noise
+    elif len(splits) > 1:
+        margin = _CLEAR_BY_FOLDS * gains.std(ddof=1) / math.sqrt(len(splits))
+    if not gains.mean() > margin:
+        raise InputError(
+            f"With all the data the model scores {np.mean(scores):.3f}, which is not clearly "
+            f"better than guessing ({np.mean(baselines):.3f}). There is nothing to divide by "
+            "merit, so nothing is paid. Check the target, add data, or try another model."
+        )

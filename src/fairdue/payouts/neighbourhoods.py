@@ -1,0 +1,138 @@
+"""Each row's nearest rows, in time that grows with n log n.
+
+Rows are put in the order of a random k-d tree, and compared with those nearby in that order. Each
+tree leaves some columns out, so whichever column was altered, one tree keeps the pair together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from fairdue.arrays import Floats, Ints
+from fairdue.payouts.ranks import Ranks
+
+_TREES = 6
+_LEAST_WINDOW = 12
+_EFFORT = 5e8  # cells compared on each side of a row; small tables are searched in full
+_TWINS, _RIVALS, _CLOSEST = 3, 8, 12
+
+
+class Nearest(NamedTuple):
+    """For each row, the best other rows in order. An empty place has the row -1 and infinity."""
+
+    rows: NDArray[np.int32]
+    costs: NDArray[np.float32]
+
+    @classmethod
+    def empty(cls, rows: int, places: int) -> "Nearest":
+        shape = rows, places
+        return cls(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
+
+
+class Neighbourhoods(NamedTuple):
+    """Twins and rivals cost the surprisal of the cells that they fail to share with a row."""
+
+    twins: Nearest  # differ in at most a quarter of the columns
+    rivals: Nearest  # differ in two columns or more
+    closest: Nearest  # by squared distance between the encoded features
+
+
+def search(ranks: Ranks, X: Floats, rows: Ints, surprisal: Floats, starts: Ints) -> Neighbourhoods:
+    """Search among `rows`. The surprisal of rank r in column j is `surprisal[starts[j] + r]`."""
+    found = Neighbourhoods(*(Nearest.empty(len(ranks), n) for n in (_TWINS, _RIVALS, _CLOSEST)))
+    columns = np.arange(ranks.shape[1])
+    window = int(_EFFORT / (len(rows) * (len(columns) + X.shape[1])))
+    if 2 * window >= len(rows):
+        _compare(ranks, X, rows, len(rows), surprisal, starts, found)
+        return found
+    random, trees = np.random.default_rng(0), min(_TREES, len(columns))
+    for tree in range(trees):
+        order = rows.copy()
+        _arrange(ranks, order, columns[columns % trees != tree], random.random(len(rows) + 1))
+        _compare(ranks, X, order, max(window // trees, _LEAST_WINDOW), surprisal, starts, found)
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _arrange(ranks: Ranks, order: Ints, columns: Ints, draws: Floats) -> None:
+    """Split again and again at a random row's value of a random column. Ties stay together."""
+    values, spare = np.empty(len(order), np.int32), np.empty(len(order), np.int64)
+    spans, splits = [(0, len(order))], 0
+    while spans:
+        first, last = spans.pop()
+        if last - first <= _LEAST_WINDOW:
+            continue
+        draw = int(draws[splits % len(draws)] * 2.0**52)
+        splits += 1
+        lowest = highest = 0
+        for attempt in range(len(columns)):
+            column = columns[(draw + attempt) % len(columns)]
+            lowest = highest = ranks[order[first], column]
+            for i in range(first, last):
+                values[i] = ranks[order[i], column]
+                lowest, highest = min(lowest, values[i]), max(highest, values[i])
+            if lowest < highest:
+                break
+        if lowest == highest:
+            continue
+        pivot = min(values[first + (draw >> 20) % (last - first)], highest - 1)
+        middle, above = first, 0
+        for i in range(first, last):
+            order[middle] = spare[above] = order[i]
+            middle += values[i] <= pivot
+            above += values[i] > pivot
+        for i in range(above):
+            order[middle + i] = spare[i]
+        spans.append((first, middle))
+        spans.append((middle, last))
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _compare(
+    ranks: Ranks,
+    X: Floats,
+    order: Ints,
+    window: int,
+    surprisal: Floats,
+    starts: Ints,
+    found: Neighbourhoods,
+) -> None:
+    columns = ranks.shape[1]
+    weights = np.empty(columns, np.float32)
+    twins, rivals, closest = found
+    for place in range(len(order)):
+        row = np.uint64(order[place])
+        for j in range(columns):
+            weights[j] = surprisal[starts[j] + ranks[row, j]]
+        for nearby in range(max(place - window, 0), min(place + window + 1, len(order))):
+            if nearby == place:
+                continue
+            other = np.uint64(order[nearby])
+            cost, differing, distance = np.float32(0), 0, 0.0
+            for j in range(columns):
+                differs = ranks[row, j] != ranks[other, j]
+                cost += weights[j] * np.float32(differs)
+                differing += differs
+            for j in range(X.shape[1]):
+                distance += (X[row, j] - X[other, j]) ** 2
+            if differing <= max(1, columns // 4) and cost < twins.costs[row, _TWINS - 1]:
+                _offer(twins, order[place], order[nearby], cost)
+            if differing > 1 and cost < rivals.costs[row, _RIVALS - 1]:
+                _offer(rivals, order[place], order[nearby], cost)
+            if distance < closest.costs[row, _CLOSEST - 1]:
+                _offer(closest, order[place], order[nearby], np.float32(distance))
+
+
+@njit(cache=True, nogil=True)
+def _offer(nearest: Nearest, row: int, other: int, cost: np.float32) -> None:
+    rows, costs = nearest
+    place = rows.shape[1] - 1
+    for taken in range(place + 1):
+        if rows[row, taken] == other:
+            return
+    while place and costs[row, place - 1] > cost:
+        rows[row, place], costs[row, place] = rows[row, place - 1], costs[row, place - 1]
+        place -= 1
+    rows[row, place], costs[row, place] = other, cost

@@ -1,0 +1,32 @@
+"""Rows as ranks of their cells: a form that ignores how a table was ordered, scaled or saved."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import NDArray
+
+Ranks = NDArray[np.int32]
+Keys = NDArray[np.uint64]
+
+
+def rank_cells(cells: pl.DataFrame, y: Any) -> Ranks:
+    """Each cell's dense rank in its column, with 0 for a gap. The last column is the target's."""
+    ranks = np.empty((cells.height, cells.width + 1), np.int32)
+    for position, column in enumerate([*cells, pl.Series(y)]):
+        ranks[:, position] = column.rank("dense").fill_null(0).to_numpy()
+    return ranks
+
+
+@njit(cache=True, nogil=True)
+def row_keys(ranks: Ranks) -> Keys:
+    """A 64-bit hash of each row, the same on every machine."""
+    keys = np.empty(len(ranks), np.uint64)
+    for row in range(len(ranks)):
+        key = np.uint64(1)
+        for rank in ranks[row]:
+            key = (key + np.uint64(rank)) * np.uint64(0x9E3779B97F4A7C15)
+            key ^= key >> np.uint64(29)
+        keys[row] = key
+    return keys
