@@ -18,7 +18,14 @@ _OPTIMISM = 0.35  # deviations added to the mean, which is what makes the planne
 _SLIP = 0.001  # no answer is impossible under any curve
 _CHANGE = 3e-4  # the chance, at each answer, that the reserves have become something new
 _SWITCH = 1e-3  # likewise, that the other model has become the better one
+_DRIFT = 0.012  # and that a smooth curve has slid to its neighbour on a given side
 _NEGLIGIBLE = 1e-5
+_SMOOTH = [  # centres and widths; among the curves, these follow the steps
+    (centre, width)
+    for width in (0.01, 0.02, 0.035, 0.055, 0.08, 0.12, 0.18, 0.27)
+    for centre in np.arange(-0.1, 1.2, max(0.02, width / 3))
+]
+_HAS_NEIGHBOUR = LEVELS + np.flatnonzero(np.diff([width for _, width in _SMOOTH]) == 0)
 _HEIGHTS = np.sin(np.linspace(0.02, np.pi / 2 - 0.02, 24)) ** 2  # finer near 0 and 1
 _LOG_YES, _LOG_NO = np.log(_HEIGHTS), np.log1p(-_HEIGHTS)
 _JUMP = 0.03  # the chance, between neighbouring prices, that the staircase jumps to any height
@@ -75,14 +82,7 @@ def _family() -> tuple[np.ndarray, np.ndarray, Floats]:
     modes = np.linspace(0.05, 0.95, 19)
     groups = [
         (0.12, [prices >= price for price in prices]),
-        (
-            0.36,
-            [
-                logistic(centre, width)
-                for width in (0.01, 0.02, 0.035, 0.055, 0.08, 0.12, 0.18, 0.27)
-                for centre in np.arange(-0.1, 1.2, max(0.02, width / 3))
-            ],
-        ),
+        (0.36, [logistic(centre, width) for centre, width in _SMOOTH]),
         (
             0.4,
             [
@@ -144,11 +144,15 @@ def _learn(
     tally[_TRUST] += weight * (_SWITCH / 2 + (1 - _SWITCH) * curves / predicted - trust)
 
     # A refresh costs far more than an answer, and one answer among many changes little.
-    tally[_STALE] += 1
+    tally[_STALE] += weight
     tally[_SHOCK] -= weight * math.log(predicted)
     answers = tally[_ANSWERS]
-    due = tally[_STALE] >= min(_STALEST, answers / 12) or tally[_SHOCK] > _SURPRISE
+    due = tally[_STALE] >= min(_STALEST, answers / 5) or tally[_SHOCK] > _SURPRISE
     if due:
+        for c in _HAS_NEIGHBOUR:
+            flow = _DRIFT * tally[_STALE] * (weights[c] - weights[c + 1])
+            weights[c] -= flow
+            weights[c + 1] += flow
         tally[_STALE] = tally[_SHOCK] = 0
     return due
 

@@ -12,6 +12,7 @@ from fairdue.arrays import Floats
 from fairdue.errors import InputError
 
 LARGEST = 1e100  # sums of squares of anything below this stay finite
+_DOUBLE = np.dtype(np.float64)
 
 
 def check_number(name: str, given: object, *, zero: bool = False) -> float:
@@ -32,6 +33,8 @@ def check_count(name: str, given: object, *, least: int = 1) -> int:
 
 
 def as_floats(given: ArrayLike, name: str) -> Floats:
+    if type(given) is np.ndarray and given.dtype is _DOUBLE and given.flags.c_contiguous:
+        return given
     try:
         array = np.asarray(given)
         if array.dtype.kind not in "biufO":

@@ -61,7 +61,7 @@ class Planner(Policy):
         self.belief.learn(level, accepted, weight)
 
     def bought(self, gain: float, dimension: float) -> None:
-        _shrink(self._recent, self._plan, math.exp(-2 * gain / dimension))
+        _shrink(self._recent, self._plan, math.exp(-min(2 * gain / dimension, 100.0)))
 
 
 @njit(cache=True, nogil=True)
@@ -69,6 +69,8 @@ def _shrink(recent: Floats, plan: Floats, factor: float) -> None:
     for j in range(_MEMORY):
         recent[_LEVERAGE, j] *= factor
     plan[_MEDIAN] *= factor
+    # The end of the campaign is that much nearer.
+    plan[_LOG_DISCOUNT] = min(0.0, plan[_LOG_DISCOUNT] - math.log(factor))
 
 
 @njit(cache=True, nogil=True)
@@ -190,7 +192,7 @@ def _choose(
         recent[_LEVERAGE, slot], recent[_SIZE, slot] = leverage, size
         plan[_REMEMBERED] += 1
     topped_up = available > 1.1 * plan[_PLANNED_WITH]
-    if topped_up or (counted and (remembered < 100 or left < 20 or remembered % 10 == 0)):
+    if topped_up or (counted and (remembered < 40 or left < 20 or remembered % 10 == 0)):
         _solve(
             recent, plan, estimate, prices, dimension, revenue_per_nat, fee, cap, left, available
         )
