@@ -14,9 +14,12 @@ from fairdue.payouts.firm import MeasuredCurve
 from fairdue.running import open_run
 from fairdue.valuation import Progress, Settings
 from fairdue.valuation.curves import Trainer
+from fairdue.valuation.settings import SEMIVALUES
 
 _POINTS = 30
 _DEVIATIONS = 3
+_FEW_ROWS = 2_000  # beyond, the estimator's own limit on effort is wanted
+_TRIAL_PRECISION = 0.2  # a row's value is a mean over trials, and so is sharper
 _MANY_ROWS = 5_000  # beyond, two folds hold rows enough to measure the curve
 
 
@@ -54,7 +57,7 @@ def run_trials(
 ) -> Trials:
     """In each trial some rows are set aside to measure the curve, and the others are valued."""
     trials = _trials(inputs, settings.seed)
-    each = _divided(settings, len(trials))
+    each = _divided(settings, len(trials), len(inputs.X))
     trainer = Trainer(inputs.X, inputs.y, inputs.labels, settings)
     most = min(len(split.train) for _, split in trials)
     sizes = np.unique(np.geomspace(min(2, most), most, _POINTS).round().astype(np.int64))
@@ -127,8 +130,11 @@ def some_rows(inputs: Inputs, rows: Ints, validation: Any) -> Inputs:
     return Inputs(inputs.X[rows], inputs.y[rows], inputs.labels, None, rows, groups, validation)
 
 
-def _divided(settings: Settings, trials: int) -> Settings:
+def _divided(settings: Settings, trials: int, rows: int) -> Settings:
     """The user's limits hold for all the trials together."""
+    has_limit = settings.evaluations or settings.seconds or settings.precision
+    if not has_limit and settings.method in SEMIVALUES and rows <= _FEW_ROWS:
+        return replace(settings, precision=_TRIAL_PRECISION)
     return replace(
         settings,
         evaluations=settings.evaluations and max(settings.evaluations // trials, 1),

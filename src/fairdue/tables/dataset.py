@@ -10,9 +10,10 @@ import polars as pl
 from fairdue.arrays import Floats, Ints
 from fairdue.errors import InputError, check_choice
 from fairdue.tables import roles
+from fairdue.tables.cells import without_gaps
 from fairdue.tables.choosing import check_leaks, choose_features
-from fairdue.tables.columns import Rows
-from fairdue.tables.encoder import Encoder, Label, Task
+from fairdue.tables.columns import Rows, category_keys
+from fairdue.tables.encoder import Encoder, Label
 from fairdue.tables.names import counted, fold, listed, quoted
 from fairdue.tables.reading import Source, as_names, read_table
 from fairdue.tables.screening import LeakTest
@@ -36,12 +37,17 @@ class Dataset:
     notices: list[str]
 
     @property
-    def task(self) -> Task:
+    def task(self) -> str:
         return self.encoder.task
 
     @property
     def classes(self) -> list[Label] | None:
         return self.encoder.classes
+
+    def categories(self, name: str) -> pl.Series:
+        """Any column of the table as categories in one spelling, for the rows in use."""
+        column = roles.flat_column(self.table, self.table.column(name)).gather(self.rows)
+        return category_keys(without_gaps(column) if column.dtype == pl.String else column)
 
     def encode_other(
         self,
@@ -78,7 +84,7 @@ def load_dataset(
     received: str | None = None,
     ignore: Iterable[str] = (),
     keep: Iterable[str] = (),
-    task: Task | None = None,
+    task: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import accumulate
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,6 @@ from fairdue.tables.names import find_column, listed, quoted
 from fairdue.tables.reading import Source, read_table
 from fairdue.tables.table import Table
 
-Task = Literal["classes", "numbers"]
 Label = str | int | float | bool
 
 _FORMAT = 1
@@ -35,7 +34,7 @@ class Encoder:
 
     features: list[Feature]
     target: str | None
-    task: Task
+    task: str  # "classes" or "numbers"
     classes: list[Label] | None
     unused: list[str]  # the reference table's other columns, which a row may carry
 

@@ -14,7 +14,7 @@ from fairdue.tables.cells import (
     without_number_gaps,
 )
 from fairdue.tables.columns import Rows, category_keys, codes_of, is_flat
-from fairdue.tables.encoder import Label, Task
+from fairdue.tables.encoder import Label
 from fairdue.tables.limits import MAX_CLASSES, check_limit
 from fairdue.tables.names import counted, fold, listed, quoted
 from fairdue.tables.table import Table
@@ -41,8 +41,8 @@ def target_cells(table: Table, name: str) -> pl.Series:
 
 
 def describe_target(
-    rows: Rows, name: str, task: Task | None, notices: list[str]
-) -> tuple[Task, list[Label] | None]:
+    rows: Rows, name: str, task: str | None, notices: list[str]
+) -> tuple[str, list[Label] | None]:
     """The task, and the classes in the order of their codes."""
     column = rows[name]
     if column.dtype == pl.String and task != "classes" and rows.is_mostly_numbers(column):
