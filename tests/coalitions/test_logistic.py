@@ -5,11 +5,11 @@ from sklearn.linear_model import LogisticRegression
 
 from fairdue.coalitions import Plan, make_scorer
 
-CLASSES = [2]
+CLASSES = [2, 4]
 
 
 def converged(**settings):
-    return LogisticRegression(solver="newton-cholesky", tol=1e-13, max_iter=1000, **settings)
+    return LogisticRegression(solver="newton-cholesky", tol=1e-12, max_iter=100, **settings)
 
 
 @pytest.mark.parametrize("classes", CLASSES)

@@ -29,6 +29,7 @@ allocating = njit(cache=True, nogil=True, error_model="numpy", _nrt=True)
 
 _CACHE_LINE = 64
 _REALS, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
+_COUNT = _REALS([float(i) for i in range(WIDTH)])
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
@@ -120,6 +121,21 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_some(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """From an array without padding: the lanes from `count` on are zero, and are not read."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = _pointer(context, builder, signature, arguments)
+        limit = _operands(context, builder, types.none(types.int64), arguments[2:])[0]
+        given = [pointer, ir.IntType(32)(8), builder.fcmp_ordered("<", _COUNT, limit), _REALS(None)]
+        kind = ir.FunctionType(_REALS, [value.type for value in given])
+        name = f"llvm.masked.load.v{WIDTH}f64.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+    return _LANES(array, index, types.int64), lower
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=8)
@@ -135,7 +151,7 @@ def spread(_: Any, number: Any) -> Any:
 @intrinsic
 def positions(_: Any) -> Any:
     """0, 1, ..., 15."""
-    return _LANES(), _lanewise(lambda builder: _REALS([float(i) for i in range(WIDTH)]))
+    return _LANES(), _lanewise(lambda builder: _COUNT)
 
 
 @intrinsic
@@ -144,6 +160,14 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
     return _LANES(a, b, then, otherwise), _lanewise(emit)
+
+
+@intrinsic
+def single(_: Any, lanes: Any) -> Any:
+    """Rounded to single precision."""
+    narrow = ir.VectorType(ir.FloatType(), WIDTH)
+    emit = _lanewise(lambda builder, lanes: builder.fpext(builder.fptrunc(lanes, narrow), _REALS))
+    return _LANES(_LANES), emit
 
 
 def _reduction(join: Callable[..., Any]) -> Any:
@@ -174,6 +198,7 @@ def _power_of_two(_: Any, rounded: Any) -> Any:
 
 @intrinsic
 def _bits(_: Any, lanes: Any) -> Any:
+    """Positive numbers' bits, read as whole numbers: a rough logarithm that keeps order."""
     emit = _lanewise(lambda builder, lanes: builder.sitofp(builder.bitcast(lanes, _BITS), _REALS))
     return _LANES(_LANES), emit
 
@@ -181,12 +206,6 @@ def _bits(_: Any, lanes: Any) -> Any:
 @inlined
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     return if_less(a, b, b, a)
-
-
-@inlined
-def rough_log2(x: Lanes) -> Lanes:
-    """Exact at powers of two and straight between them, so that it keeps order."""
-    return _bits(x) * 2.0**-52 - 1023.0
 
 
 @inlined
@@ -205,7 +224,7 @@ def exp(x: Lanes) -> Lanes:
 @inlined
 def log1p(x: Lanes) -> Lanes:
     """For x ≥ 0."""
-    rounded = _ROUNDER - rough_log2(1.0 + x)
+    rounded = _ROUNDER - (_bits(1.0 + x) * 2.0**-52 - 1023.0)
     scale = _power_of_two(rounded)
     rest = x * scale + (scale - 1.0)
     ratio = rest / (rest + 2.0)
@@ -218,7 +237,7 @@ def log1p(x: Lanes) -> Lanes:
 @inlined
 def ranking(probability: Lanes) -> Lanes:
     """The order and ties of probabilities, spread out like log-odds for ranking in buckets."""
-    return rough_log2(probability / maximum(1.0 - probability, 2.0**-54))
+    return _bits(probability / maximum(1.0 - probability, 2.0**-54))
 
 
 @inlined

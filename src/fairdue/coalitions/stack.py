@@ -1,11 +1,13 @@
-"""The rows and classes of the coalitions in a plan's slots."""
+"""What compiled classifiers share: the rows in a plan's slots, and room for outputs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fairdue.arrays import Ints
+from fairdue.arrays import Floats, Ints
+from fairdue.coalitions import lanes
 from fairdue.coalitions.lanes import inner
+from fairdue.coalitions.metrics import Judge, score_constant
 from fairdue.coalitions.plan import Parts, Plan, push_rows
 from fairdue.coalitions.problem import Problem
 
@@ -18,6 +20,7 @@ class Stack(NamedTuple):
     rows: Ints
     sizes: Ints
     counts: Ints
+    present: Ints  # starts with the classes of the latest step's coalition
 
     @classmethod
     def of(cls, problem: Problem, plan: Plan) -> "Stack":
@@ -25,10 +28,22 @@ class Stack(NamedTuple):
         return cls(
             problem.parts,
             np.ascontiguousarray(problem.y, np.int64),
-            np.empty(len(problem.parts.rows), np.int64),
+            np.empty(_most_rows(plan, problem.parts, np.zeros(slots, np.int64)), np.int64),
             np.zeros(slots, np.int64),
             np.zeros((slots, problem.classes), np.int64),
+            np.empty(problem.classes, np.int64),
         )
+
+
+@inner
+def _most_rows(plan: Plan, parts: Parts, sizes: Ints) -> int:
+    most = 0
+    for step in range(len(plan.source)):
+        size = sizes[plan.source[step]]
+        for player in plan.members[plan.offsets[step] : plan.offsets[step + 1]]:
+            size += parts.offsets[player + 1] - parts.offsets[player]
+        sizes[plan.target[step]], most = size, max(most, size)
+    return most
 
 
 @inner
@@ -43,5 +58,38 @@ def take_step(stack: Stack, plan: Plan, step: int) -> tuple[int, int, int]:
         stack.counts[target, stack.y[stack.rows[position]]] += 1
     classes = 0
     for label in range(stack.counts.shape[1]):
+        stack.present[classes] = label
         classes += stack.counts[target, label] > 0
     return before, size, classes
+
+
+@inner
+def score_trivial(judge: Judge, stack: Stack, size: int) -> float:
+    """The score of a coalition with one class or none."""
+    return score_constant(judge, stack.present[0]) if size else -np.inf
+
+
+class Outputs(NamedTuple):
+    """A kernel writes whole lanes, and a judge reads exact rows. For one output they coincide."""
+
+    padded: Floats
+    exact: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Outputs":
+        judged = len(problem.y_validation)
+        padded = lanes.zeros(problem.classes, judged)
+        if problem.classes == 2:
+            return cls(padded, padded[0, :judged].reshape(1, judged))
+        return cls(padded, np.empty((problem.classes, judged)))
+
+
+@inner
+def unpad(outputs: Outputs, present: Ints) -> None:
+    """Hand on many classes' outputs, with minus infinity for those not `present`."""
+    for label in range(len(outputs.exact)):
+        exact, padded, seen = outputs.exact[label], outputs.padded[label], False
+        for k in present:
+            seen |= k == label
+        for i in range(len(exact)):
+            exact[i] = padded[i] if seen else -np.inf

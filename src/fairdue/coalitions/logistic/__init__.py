@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fairdue.coalitions.problem import Problem, Scorer
+from fairdue.coalitions.logistic.tour import LogisticScorer
+from fairdue.coalitions.problem import Problem
 
+_MAX_HESSIAN_BYTES = 2**27
 _MAX_CONDITION = 1e16  # C times a column's squared range; beyond it the penalty is lost in rounding
 
 
@@ -15,17 +17,15 @@ def estimator(problem: Problem) -> Any:
     return LogisticRegression(tol=1e-8, max_iter=10_000)
 
 
-def kernel(problem: Problem, estimator: Any) -> Scorer | None:
+def kernel(problem: Problem, estimator: Any) -> LogisticScorer | None:
     if estimator is not None and not _has_the_usual_optimum(estimator):
         return None
     C = 1.0 if estimator is None else float(estimator.C)
     if not C * max(np.ptp(problem.X, axis=0).max(), 1.0) ** 2 < _MAX_CONDITION:
         return None
-    if problem.classes == 2:
-        from fairdue.coalitions.logistic.binary import BinaryScorer
-
-        return BinaryScorer(problem, 1 / C)
-    return None
+    scorer = LogisticScorer(problem, 1 / C)
+    columns = scorer.table.columns(len(problem.parts.rows))
+    return scorer if scorer.outputs * columns**2 * 8 <= _MAX_HESSIAN_BYTES else None
 
 
 def _has_the_usual_optimum(estimator: Any) -> bool:

@@ -12,35 +12,32 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import lanes
-from fairdue.coalitions.lanes import WIDTH, add_scaled, allocating, clear, dot, inner, set_scaled
+from fairdue.coalitions.lanes import WIDTH, add_scaled, clear, dot, inlined, inner, set_scaled
 from fairdue.coalitions.problem import Problem
 from fairdue.coalitions.stack import Stack
 
 _NARROW = 31  # features; so few that a smaller basis saves nothing
 _IN_SPAN = 1e-26  # of a row's squared length: what rounding leaves of it
-_CHUNK = 256  # rows per matrix product
 
 
 class Table(NamedTuple):
     X: Floats
     centre: Floats
     judged: Floats  # the validation rows in tiles, centred, after a column of ones
-    penalty: float  # 1 / C
     spanned: int  # the most rows that are fitted in their own span
 
     @classmethod
-    def of(cls, problem: Problem, penalty: float) -> "Table":
+    def of(cls, problem: Problem) -> "Table":
         centre, features = problem.X.mean(axis=0), problem.X.shape[1]
         judged = np.column_stack(
             [np.ones(len(problem.X_validation)), problem.X_validation - centre]
         )
-        spanned = min(features, len(problem.parts.rows)) if features > _NARROW else 0
-        return cls(problem.X, centre, lanes.tiled(judged), penalty, spanned)
+        spanned = features if features > _NARROW else 0
+        return cls(problem.X, centre, lanes.tiled(judged), spanned)
 
-    @property
-    def columns(self) -> int:
-        """The most that any fit has."""
-        return self.spanned if 0 < self.spanned < self.X.shape[1] else self.X.shape[1] + 1
+    def columns(self, rows: int) -> int:
+        """The most that a fit of so many rows has."""
+        return max(rows, 1) if rows <= self.spanned else self.X.shape[1] + 1
 
 
 class Frame(NamedTuple):
@@ -54,7 +51,7 @@ class Frame(NamedTuple):
     def pair(cls, table: Table, rows: int) -> tuple["Frame", "Frame"]:
         """One for coalitions of up to `table.spanned` rows, and one for the others."""
         features = table.X.shape[1]
-        shapes = [(table.spanned,) * 3, (rows * (rows > table.spanned), features + 1, 0)]
+        shapes = [(min(table.spanned, rows),) * 3, (rows * (rows > table.spanned), features + 1, 0)]
         small, large = (
             cls(
                 lanes.zeros(-(-size // WIDTH), columns, WIDTH),
@@ -115,48 +112,37 @@ def _extend_basis(frame: Frame, row: Floats, origin: Floats, position: int) -> N
     frame.columns[position + 1] = columns
 
 
+@inlined
+def copy_row(frame: Frame, position: int, columns: int, out: Floats) -> None:
+    clear(out, columns)
+    for j in range(columns):
+        out[j] = frame.tiles[position // WIDTH, j, position % WIDTH]
+
+
 @inner
 def restore(frame: Frame, table: Table, stack: Stack, weights: Floats, out: Floats) -> None:
-    """Turn weights that were fitted in the frame into weights for `table.judged`.
+    """Turn each output's weights, as fitted in the frame, into weights for `table.judged`.
 
     A feature that is the same in every row gets exactly none, so that it breaks no ties.
     """
     features, size, origin = table.X.shape[1], frame.filled[0], table.X[stack.rows[0]]
     if len(frame.basis):
-        slopes = out[1:]
-        clear(slopes, features)
-        for j in range(1, frame.columns[size]):
-            add_scaled(slopes, weights[j], frame.basis[j - 1], features)
-        out[0] = weights[0]
-        for j in range(features):
-            out[0] -= slopes[j] * (origin[j] - table.centre[j])
+        for k in range(len(weights)):
+            slopes, intercept = out[k, 1:], weights[k, 0]
+            clear(slopes, features)
+            for j in range(1, frame.columns[size]):
+                add_scaled(slopes, weights[k, j], frame.basis[j - 1], features)
+            for j in range(features):
+                intercept -= slopes[j] * (origin[j] - table.centre[j])
+            out[k, 0] = intercept
         return
-    set_scaled(out, 1.0, weights, features + 1)
+    for k in range(len(weights)):
+        set_scaled(out[k], 1.0, weights[k], features + 1)
     for j in range(features):
         position = 1
         while position < size and table.X[stack.rows[position], j] == origin[j]:
             position += 1
         if position == size:
-            out[0] += out[j + 1] * (origin[j] - table.centre[j])
-            out[j + 1] = 0.0
-
-
-@allocating
-def weighted_gram(frame: Frame, columns: int, weights: Floats, negligible: float) -> Floats:
-    """The sum of the rows' weighted outer products."""
-    size, tiles = frame.filled[0], frame.tiles
-    gram, chunk = np.zeros((columns, columns)), np.empty((min(size, _CHUNK), columns))
-    count = 0
-    for position in range(size):
-        if weights[position] > negligible:
-            root, tile, lane = np.sqrt(weights[position]), position // WIDTH, position % WIDTH
-            for j in range(columns):
-                chunk[count, j] = root * tiles[tile, j, lane]
-            count += 1
-        if count == _CHUNK or (count and position == size - 1):
-            part = np.dot(chunk[:count].T, chunk[:count])
-            for i in range(columns):
-                for j in range(columns):
-                    gram[i, j] += part[i, j]
-            count = 0
-    return gram
+            for k in range(len(weights)):
+                out[k, 0] += out[k, j + 1] * (origin[j] - table.centre[j])
+                out[k, j + 1] = 0.0

@@ -1,0 +1,191 @@
+"""Take a plan's steps, and start each fit from the nearest one at hand."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fairdue.arrays import Floats, Ints
+from fairdue.coalitions import lanes
+from fairdue.coalitions.lanes import WIDTH, allocating, clear, inner, set_scaled
+from fairdue.coalitions.logistic import binary, hessians, multinomial
+from fairdue.coalitions.logistic.descent import Fit, Work
+from fairdue.coalitions.logistic.frames import Frame, Table, fill, forget, restore
+from fairdue.coalitions.logistic.multinomial import History
+from fairdue.coalitions.metrics import ROC_AUC, Judge, score_outputs, scoring_seconds
+from fairdue.coalitions.plan import Plan
+from fairdue.coalitions.problem import Problem
+from fairdue.coalitions.stack import Outputs, Stack, score_trivial, take_step, unpad
+from fairdue.errors import InputError
+
+
+class _Slots(NamedTuple):
+    """The latest fit in each slot. It is of the slot's first `known` rows, unless that is 0."""
+
+    weights: Floats
+    inverse: Floats
+    overdue: Ints
+    known: Ints
+    shapes: Ints  # that fit's rows, columns and classes
+
+
+class LogisticScorer:
+    dear = False
+
+    def __init__(self, problem: Problem, penalty: float) -> None:
+        self.problem, self.penalty, self.table = problem, penalty, Table.of(problem)
+        self.outputs = problem.classes if problem.classes > 2 else 1
+
+    def seconds(self, rows: Floats) -> Floats:
+        judged, features = self.problem.X_validation.shape
+        columns = np.minimum(rows, features) + 1 if self.table.spanned else features + 1
+        fitting = 8 * (1.5e-7 + (rows * (columns + 12) + 2 * columns**2) * 6e-11)
+        return self.outputs * (fitting + judged * features * 5e-11) + scoring_seconds(self.problem)
+
+    def scores(self, plan: Plan) -> Floats:
+        stack, outputs = Stack.of(self.problem, plan), self.outputs
+        depth, rows = len(stack.sizes), len(stack.rows)
+        columns = self.table.columns(rows)
+        slots = _Slots(
+            lanes.zeros(depth, outputs, columns),
+            lanes.zeros(depth, outputs, columns + 3, columns),
+            np.zeros((depth, 1), np.int64),
+            np.zeros(depth, np.int64),
+            np.zeros((depth, 3), np.int64),
+        )
+        scores = np.empty(np.count_nonzero(plan.scored))
+        converged = _tour(
+            plan,
+            stack,
+            self.table,
+            Frame.pair(self.table, rows),
+            slots,
+            Work.of(self.penalty, outputs, rows, columns),
+            History.of(outputs, columns) if outputs > 1 else None,
+            lanes.zeros(outputs, self.problem.X.shape[1] + WIDTH + 1),
+            Outputs.of(self.problem),
+            Judge.of(self.problem),
+            scores,
+        )
+        if not converged:
+            raise InputError(
+                "Logistic regression did not converge on a subset of the rows. "
+                "Scale the features, or lower C."
+            )
+        return scores
+
+
+@allocating
+def _tour(
+    plan: Plan,
+    stack: Stack,
+    table: Table,
+    frames: tuple[Frame, Frame],
+    slots: _Slots,
+    work: Work,
+    history: History | None,
+    restored: Floats,
+    outputs: Outputs,
+    judge: Judge,
+    scores: Floats,
+) -> bool:
+    scored, ranked = 0, judge.metric == ROC_AUC
+    for step in range(len(plan.source)):
+        source, slot = plan.source[step], plan.target[step]
+        before, size, classes = take_step(stack, plan, step)
+        forget(frames, before)
+        if source != slot:
+            _copy(slots, source, slot)
+        if not plan.scored[step]:
+            continue
+        if classes < 2:
+            scores[scored] = score_trivial(judge, stack, size)
+        else:
+            if not _fit(stack, table, frames, slots, slot, classes, work, history, restored):
+                return False
+            _predict(stack, table, restored, classes, history, ranked, outputs)
+            scores[scored] = score_outputs(judge, outputs.exact)
+        scored += 1
+    return True
+
+
+@inner
+def _copy(slots: _Slots, source: int, target: int) -> None:
+    slots.known[target] = slots.known[source]
+    if not slots.known[source]:
+        return
+    slots.overdue[target, 0], columns = slots.overdue[source, 0], slots.shapes[source, 1]
+    for i in range(3):
+        slots.shapes[target, i] = slots.shapes[source, i]
+    for k in range(slots.weights.shape[1]):
+        set_scaled(slots.weights[target, k], 1.0, slots.weights[source, k], slots.weights.shape[2])
+        for j in range(columns):
+            set_scaled(slots.inverse[target, k, j], 1.0, slots.inverse[source, k, j], columns)
+
+
+@inner
+def _fit(
+    stack: Stack,
+    table: Table,
+    frames: tuple[Frame, Frame],
+    slots: _Slots,
+    slot: int,
+    classes: int,
+    work: Work,
+    history: History | None,
+    restored: Floats,
+) -> bool:
+    size, present, shape = stack.sizes[slot], stack.present[:classes], slots.shapes[slot]
+    frame = frames[0] if size <= table.spanned else frames[1]
+    columns, known = fill(frame, table, stack, size), slots.known[slot]
+    fit = Fit(slots.weights[slot], slots.inverse[slot], slots.overdue[slot])
+    if known <= table.spanned < size:
+        known = 0  # it was fitted in the other frame
+    if known:
+        inherited = shape[2] == classes and size - known <= work.knobs[0] * max(known, columns)
+    else:
+        # Another coalition of about this size, if not a small one, has a similar fit.
+        alike = (
+            max(table.spanned, size // 2, 2 * columns) < min(shape[0], size) and shape[0] < 2 * size
+        )
+        inherited = alike and shape[2] == classes == stack.counts.shape[1] and work.knobs[3] > 0
+        if not inherited:
+            for k in range(len(fit.weights)):
+                clear(fit.weights[k], fit.weights.shape[1])
+    updates = inherited and known > 0
+    if updates:
+        penalty = work.penalty if history is None else multinomial.penalty_of(work, present)
+        for k in range(len(fit.weights)):
+            hessians.widen(fit.inverse[k], shape[1], columns, penalty)
+    converged = known == size
+    if history is None:
+        if updates:
+            binary.add_rows(fit, frame, known, columns, work)
+        converged = converged or binary.converge(fit, frame, columns, work, inherited)
+    if history is not None:
+        if updates:
+            multinomial.add_rows(fit, frame, known, columns, work, present)
+        converged = converged or multinomial.converge(
+            fit, frame, columns, work, inherited, present, history
+        )
+    slots.known[slot], shape[0], shape[1], shape[2] = size, size, columns, classes
+    restore(frame, table, stack, fit.weights, restored)
+    return converged
+
+
+@inner
+def _predict(
+    stack: Stack,
+    table: Table,
+    weights: Floats,
+    classes: int,
+    history: History | None,
+    ranked: bool,
+    outputs: Outputs,
+) -> None:
+    if history is not None:
+        multinomial.predict(table.judged, weights, stack.present[:classes], ranked, outputs.padded)
+        unpad(outputs, stack.present[:classes])
+        return
+    for tile in range(len(table.judged)):
+        combined = lanes.combine(table.judged, tile, weights[0], table.judged.shape[1])
+        lanes.store(outputs.padded, (0, tile * WIDTH), combined)
