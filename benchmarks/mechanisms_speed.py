@@ -7,7 +7,7 @@ from fairdue.mechanisms import externality, random_devices, random_redistributio
 
 
 def best_response(game):
-    """Plain turn-taking in NumPy, with a running total. Returns the potential and the sweeps."""
+    """Plain turn-taking in NumPy, with a running total. Returns the potential."""
     size, scale = game.roster.size, game.accuracy.scale
     least = game.min_fraction * game.samples
     window = (game.deadline - game.transfer_time) / game.cycles
@@ -21,9 +21,9 @@ def best_response(game):
     wanted = (scale**0.5 / 2 / np.maximum(-slope, 1e-100)) ** (2 / 3) - scale
 
     amounts, own = least.copy(), slope[:, -1] * least + bonus[:, -1]
-    total, sweeps, moved = amounts.sum(), 0, True
+    total, moved = amounts.sum(), True
     while moved:
-        sweeps, moved = sweeps + 1, False
+        moved = False
         for i in range(size):
             others = total - amounts[i]
             tried = np.clip(wanted[i] - others, least[i], most[i])
@@ -33,17 +33,19 @@ def best_response(game):
             if values[level] > own[i] - (scale / (total + scale)) ** 0.5 + 1e-12:
                 amounts[i], own[i] = tried[level], worth[level]
                 total, moved = others + tried[level], True
-    return game.accuracy(amounts.sum()) + own.sum(), sweeps
+    return game.accuracy(amounts.sum()) + own.sum()
 
 
-def tuned(size):
-    game = random_redistribution_game(size)
+def tuned(size, seed=0):
+    game = random_redistribution_game(size, seed)
     return game.with_intensity(externality(game))
 
 
-def crowded(size):
+def crowded(size, seed=0):
     """No transfers and cheap energy, so that the price of a sample decides everyone's level."""
-    return random_redistribution_game(size, intensity=0, energy_price=0.2 * (10 / size) ** 1.5)
+    return random_redistribution_game(
+        size, seed, intensity=0, energy_price=0.2 * (10 / size) ** 1.5
+    )
 
 
 REDISTRIBUTION = {
@@ -72,32 +74,25 @@ def main():
 
     rows = []
     for name, make in REDISTRIBUTION.items():
-        game = make(1000)
-        ours = cpu_seconds(lambda game=game: [solve(game) for _ in range(20)]) / 20
-        plain = cpu_seconds(lambda game=game: best_response(game), repeats=2)
-        potential, sweeps = best_response(game)
-        lead = solve(game).potential - potential
-        rows.append(
-            [
-                name,
-                f"{ours * 1e3:.2f} ms",
-                f"{plain * 1e3:.0f} ms ({sweeps} sweeps)",
-                f"{plain / ours:.0f}×",
-                "100×",
-                f"{lead:+.1e}",
-            ]
-        )
-    print_markdown(
-        [
-            "1,000 clients",
-            "Dual search",
-            "Best response",
-            "Faster by",
-            "Target",
-            "Lead in potential",
-        ],
-        rows,
-    )
+        ours, plain, leads = np.transpose([race(make(1000, seed)) for seed in range(20)])
+        times = [f"{np.median(ours) * 1e3:.2f} ms", f"{np.median(plain) * 1e3:.0f} ms"]
+        ratios = [f"{pick(plain / ours):.0f}×" for pick in (np.median, min)]
+        rows.append([name, *times, *ratios, "100×", f"{leads.min():+.0e}"])
+    headers = [
+        "Dual search",
+        "Best response",
+        "Median ratio",
+        "Least",
+        "Target",
+        "Least lead in potential",
+    ]
+    print_markdown(["20 games of 1,000 clients", *headers], rows)
+
+
+def race(game):
+    ours = cpu_seconds(lambda: [solve(game) for _ in range(10)]) / 10
+    plain = cpu_seconds(lambda: best_response(game), repeats=2)
+    return ours, plain, solve(game).potential - best_response(game)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,9 @@ class Roster:
 
     def __init__(self, names: Sequence[str] | None, *columns: Any, least: int = 2) -> None:
         self.given = None if names is None else [str(name) for name in names]
-        lengths = [len(c) for c in (self.given, *columns) if hasattr(c, "__len__") and _sized(c)]
-        self.size = max(lengths, default=1)
+        self.size = max(
+            (len(c) for c in (*columns, self.given) if c is not None and _sized(c)), default=1
+        )
         if self.size == 0:
             raise InputError("There are no participants. Give one row for each.")
         if self.given is not None:
@@ -69,7 +70,8 @@ class Roster:
 
 
 def _sized(column: Any) -> bool:
-    return not isinstance(column, str) and getattr(column, "ndim", 1) > 0
+    is_list = hasattr(column, "__len__") and not isinstance(column, str)
+    return is_list and getattr(column, "ndim", 1) > 0
 
 
 def floats(label: str, values: Any) -> Floats:

@@ -106,7 +106,7 @@ class Plan:
             raise InputError(
                 "This plan holds no redistribution game. Make one with `fairdue plan`."
             )
-        inputs = self.inputs | {"accuracy": PowerCurve(**self.inputs["accuracy"])}
+        inputs: dict[str, Any] = self.inputs | {"accuracy": PowerCurve(**self.inputs["accuracy"])}
         return RedistributionGame(**inputs, names=[p.name for p in self.participants])
 
 
@@ -115,7 +115,8 @@ def _participant(fields: dict[str, Any], currency: Currency) -> Participant:
     minor = currency.to_minor(amount.removeprefix("-")) * (-1 if amount.startswith("-") else 1)
     if not 0 <= fields["fraction"] <= 1:
         raise ValueError(f"the fraction of {fields['name']} is not between 0 and 1")
-    return Participant(**fields | {"amount": minor})
+    fields["amount"] = minor
+    return Participant(**fields)
 
 
 def make_plan(outcome: Outcome, currency: str = "USD") -> Plan:

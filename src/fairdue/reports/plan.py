@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Table = tuple[list[str], list[list[str]]]
 
 _BARS = 30
-_ROWS = 2000
+ROWS = 2000  # in a table; the JSON has all
 _UNITS = {"total_speed": "samples/s", "intensity": "money/sample", "price": "money/unit"}
 _RULES = {
     "reward": "The organiser posts one reward. Devices share it in proportion to their speed.",
@@ -40,7 +40,7 @@ def facts(plan: Plan) -> list[tuple[str, str]]:
     ]
 
 
-def participant_table(plan: Plan, rows: int | None = None) -> Table:
+def participant_table(plan: Plan) -> Table:
     first, code = plan.participants[0], plan.currency.code
     columns: dict[str, Callable[[Participant], Any]] = {"Name": lambda p: p.name}
     if plan.game == "redistribution":
@@ -55,7 +55,7 @@ def participant_table(plan: Plan, rows: int | None = None) -> Table:
         columns[f"Uses {resource}"] = lambda p, r=resource: _figure(p.resources[r])  # type: ignore[misc]
     columns[f"Receives ({code})"] = lambda p: plan.currency.format(p.amount)
     columns[f"Payoff ({code})"] = lambda p: f"{p.payoff:z.{min(plan.currency.decimals + 2, 8)}f}"
-    return list(columns), [[cell(p) for cell in columns.values()] for p in plan.participants[:rows]]
+    return list(columns), [[cell(p) for cell in columns.values()] for p in plan.participants[:ROWS]]
 
 
 def sweep_table(sweep: Sweep) -> Table:
@@ -76,7 +76,7 @@ def plan_page(plan: Plan, sweep: Sweep | None = None) -> str:
         plan=plan,
         rule=_RULES[plan.game],
         facts=facts(plan),
-        table=participant_table(plan, _ROWS),
+        table=participant_table(plan),
         bars=_bars(plan),
         shown=_BARS,
         sweep=sweep,

@@ -72,6 +72,8 @@ def deliver(
     for label, figure in report.facts(plan):
         terminal.print_line(f"{label}: {figure}")
     terminal.print_table(*report.participant_table(plan))
+    if len(plan.participants) > report.ROWS:
+        terminal.print_line(f"These are the first {report.ROWS:,}. For all, use --json or --out.")
     if swept:
         terminal.print_table(*report.sweep_table(swept), text_columns=0)
     terminal.print_notices(plan.notices)
@@ -104,7 +106,7 @@ def _sweep(
     else:
         try:
             low, high, points = (
-                [*span.split(":"), _POINTS] if span.count(":") == 1 else span.split(":")
+                [*span.split(":"), str(_POINTS)] if span.count(":") == 1 else span.split(":")
             )
             if not (
                 -np.inf < float(low) < float(high) < np.inf and 2 <= int(points) <= _MOST_POINTS

@@ -51,7 +51,7 @@ def reward(
     output, people = output or Output(), People(participants, reading or Reading())
     known_costs = "cost_per_ghz" in people.headers
     columns = people.read({**(_KNOWN_COSTS if known_costs else _DEVICE), **_SHARED})
-    shared = {
+    shared: dict[str, Any] = {
         "cycles": columns["cycles_per_sample"],
         "max_frequency": columns["max_ghz"] * GIGA,
         "names": people.names,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class QuantityGame:
         if isinstance(costs, list | tuple) and any(map(callable, costs)):
             self.costs = self.roster.column("cost", [1 if callable(c) else c for c in costs])
             self.curves = [
-                on_arrays(c) if callable(c) else (lambda quantity, unit=unit: unit * quantity)
+                on_arrays(c) if callable(c) else partial(np.multiply, unit)
                 for c, unit in zip(costs, self.costs, strict=True)
             ]
         else:

@@ -26,7 +26,7 @@ def take_turns(game: RedistributionGame, options: Options, sweeps: int = _SWEEPS
     size, width = game.levels.shape
     profile = Profile(np.full(size, width - 1), game.options.low[:, 0].copy())
     worth = np.full(size, -np.inf)  # a restricted client may have to leave the start at a loss
-    history = [Profile(*map(np.copy, profile))]
+    history = [Profile(profile.levels.copy(), profile.amounts.copy())]
     for _ in range(sweeps):
         moved = _sweep(game, options, profile, worth, range(size))
         history.append(Profile(profile.levels % width, profile.amounts.copy()))

@@ -15,8 +15,8 @@ from fairdue.mechanisms.redistribution.options import Options, Profile
 from fairdue.mechanisms.redistribution.relaxation import Relaxed, relax
 
 _MONEY = 1e-9  # a gain that no client would notice
-_NODES = 3000
-_NODE_WORK = 2_000_000  # clients looked at, over all nodes
+_SPLITS = 2000
+_WORK = 1_000_000  # clients looked at, over all splits
 
 
 def dual(game: RedistributionGame) -> RedistributionOutcome:
@@ -45,40 +45,44 @@ def maximum(options: Options, curve: Curve, tolerance: float) -> tuple[Profile, 
     if root.slack <= tolerance:
         return root.profile, root.slack
     levels, amounts = root.profile
-    core = np.flatnonzero(
-        _undecided(*options, levels, root.price, root.slack, *_prices(curve, root))
-    )
+    assert root.torn is not None
+    undecided = _undecided(*options, levels, root.price, root.slack, *_prices(curve, root))
+    undecided[root.torn[0]] = True
+    core = np.flatnonzero(undecided)
     others = float(amounts.sum() - amounts[core].sum())
-    found, certificate = _branch(options.of(core), curve, others, tolerance)
+    start = root._replace(
+        profile=Profile(levels[core], amounts[core]),
+        torn=(int(core.searchsorted(root.torn[0])), root.torn[1]),
+    )
+    found, certificate = _branch(options.of(core), curve, others, start, tolerance)
     levels[core], amounts[core] = found
     return root.profile, certificate
 
 
 def _branch(
-    options: Options, curve: Curve, others: float, tolerance: float
+    options: Options, curve: Curve, others: float, root: Relaxed, tolerance: float
 ) -> tuple[Profile, float]:
     """Branch and bound on the levels of torn clients, best bound first."""
-    order = count()
-    nodes: list[tuple[float, int, Floats, tuple[int, int]]] = []
-    best, chosen = -np.inf, None
-    children = [options.bonus]
-    budget = min(_NODES, 10 + _NODE_WORK // len(options.low))
-    while True:
-        for bonus in children:
+    best, chosen = options.potential(curve, root.profile, others), root.profile
+    order, traits = count(), np.hstack(options)
+    nodes: list[tuple] = [(-best - root.slack, next(order), options.bonus, root.torn)]
+    for _ in range(min(_SPLITS, 5 + _WORK // len(traits))):
+        if not nodes or -nodes[0][0] - best <= tolerance:
+            break
+        *_, parent, (client, level) = heapq.heappop(nodes)
+        # Identical clients are interchangeable, so let their levels fall with their position.
+        twins = np.flatnonzero((traits == traits[client]).all(axis=1))
+        lower, higher = parent.copy(), parent.copy()
+        lower[twins[twins >= client], level + 1 :] = -np.inf
+        higher[twins[twins <= client], : level + 1] = -np.inf
+        for bonus in lower, higher:
             node = relax(options._replace(bonus=bonus), curve, others)
             value = options.potential(curve, node.profile, others)
             if value > best:
                 best, chosen = value, node.profile
             if node.torn:
                 heapq.heappush(nodes, (-value - node.slack, next(order), bonus, node.torn))
-            budget -= 1
-        certificate = max(0.0, -nodes[0][0] - best) if nodes else 0.0
-        if certificate <= tolerance or budget <= 0:
-            assert chosen is not None
-            return chosen, certificate
-        *_, bonus, (client, level) = heapq.heappop(nodes)
-        children = [bonus.copy(), bonus.copy()]
-        children[0][client, level + 1 :] = children[1][client, : level + 1] = -np.inf
+    return chosen, max(0.0, -nodes[0][0] - best) if nodes else 0.0
 
 
 def _prices(curve: Curve, root: Relaxed) -> tuple[float, float]:

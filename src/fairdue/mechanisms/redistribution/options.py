@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from fairdue.arrays import Floats, Ints
+from fairdue.arrays import Bools, Floats, Ints
 from fairdue.mechanisms.redistribution.curves import Curve
 
 
@@ -90,7 +90,7 @@ def _tempted(
     price: float,
     worth: Floats,
     amounts: Floats,
-) -> Floats:
+) -> Bools:
     tempted = np.zeros(len(worth), np.bool_)
     for client in range(len(worth)):
         level, amount, _ = choose(low, high, slope, bonus, price, client)

@@ -1,6 +1,7 @@
 """From a device's processor and radio to its time, energy and costs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -89,7 +90,7 @@ class Devices:
         return training + self.transfer_joules * (frequencies > 0)
 
 
-def random_devices(size: int, seed: int = 0, **settings: ArrayLike) -> Devices:
+def random_devices(size: int, seed: int = 0, **settings: Any) -> Devices:
     """Devices drawn from the ranges of Huang et al. Keywords replace what is drawn."""
     random, size = generator(seed), count("number of devices", size)
     ranges = {
@@ -100,4 +101,4 @@ def random_devices(size: int, seed: int = 0, **settings: ArrayLike) -> Devices:
         "distance": (100, 200),
     }
     drawn: dict = {name: random.uniform(*ends, size) for name, ends in ranges.items()}
-    return Devices(**drawn | settings)
+    return Devices(**{**drawn, **settings})

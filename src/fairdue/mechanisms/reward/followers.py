@@ -36,6 +36,18 @@ def _state(cost: float, cap: float, speed_per_reward: float, total: float) -> in
     return int(wanted > 0) + int(wanted >= cap)
 
 
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _tally(costs: Floats, caps: Floats, speed_per_reward: float, total: float) -> Tally:
+    free, free_cost, capped = 0.0, 0.0, 0.0
+    for n in range(len(costs)):
+        cost, cap = costs[n], caps[n]
+        state = _state(cost, cap, speed_per_reward, total)
+        free += 1.0 if state == FREE else 0.0
+        free_cost += cost if state == FREE else 0.0
+        capped += cap if state == CAPPED else 0.0
+    return free, free_cost, capped
+
+
 @njit(cache=True, nogil=True)
 def total_between(
     costs: Floats, caps: Floats, known: Tally, reward: float, low: float, high: float
@@ -43,14 +55,8 @@ def total_between(
     """Total speed, by solving for the present states, and bisecting when that leaves the range."""
     total = low + 0.999 * (high - low)  # near the top few are free, so few steps are needed
     while high - low > 1e-15 * high:
-        free, free_cost, capped = known
-        ratio = total / reward
-        for n in range(len(costs)):
-            state = _state(costs[n], caps[n], ratio, total)
-            if state == FREE:
-                free, free_cost = free + 1, free_cost + costs[n]
-            elif state == CAPPED:
-                capped += caps[n]
+        found = _tally(costs, caps, total / reward, total)
+        free, free_cost, capped = known[0] + found[0], known[1] + found[1], known[2] + found[2]
         root = capped
         if free:
             curve = free_cost / reward

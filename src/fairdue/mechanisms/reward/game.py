@@ -65,13 +65,14 @@ class RewardGame:
         total = float(speeds.sum())
         payoffs, gains = self.payoffs_and_gains(reward, speeds)
         outlay = reward if total else 0.0
+        frequencies = speeds * self.cycles
         if not total:
             notices += ("Nobody takes part, so nothing is paid.",)
         return RewardOutcome(
             game=self,
             method=method,
             reward=float(reward),
-            frequencies=np.minimum(speeds * self.cycles, self.max_frequency),
+            frequencies=np.minimum(frequencies, self.max_frequency, out=frequencies),
             total_speed=total,
             leader_payoff=self.leader_payoff(outlay, total),
             payoffs=payoffs,
