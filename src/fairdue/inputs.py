@@ -108,7 +108,7 @@ def read_inputs(
             raise InputError("Only the method 'entropy' works without targets. Give y.")
         return Inputs(X, None, None, owners, names, together, None, notices)
     targets = [_column(y, "y", len(X))]
-    if other_X is not None:
+    if validation is not None and other_X is not None:
         targets.append(_column(validation[1], "the validation y", len(other_X)))
     encoded, labels, more = _targets(targets, task, implied_task(settings))
     judged = None if other_X is None else (other_X, encoded[1])

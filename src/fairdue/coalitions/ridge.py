@@ -46,7 +46,7 @@ def kernel(problem: Problem, estimator: Any) -> "RidgeScorer | None":
             and getattr(estimator, "class_weight", None) is None
         ):
             return None
-    if not np.ptp(problem.X, axis=0).max() ** 2 < _MAX_CONDITION * alpha:
+    if not np.ptp(problem.X) ** 2 < _MAX_CONDITION * alpha:
         return None
     return RidgeScorer(problem, float(alpha))
 
@@ -161,10 +161,12 @@ def _tour(
             if source == 0:
                 _clear(fit)
                 factor, fitted_slot, pending = factor[:0], 0, 0
-            few = max(2, features // (8 if len(factor) else 2))
+            covered = slots.count[basis[source]]
             updates = (
                 source == fitted_slot
-                and size - before <= few
+                and _updates_are_cheaper(
+                    features, size - before, pending + len(factor), size - covered
+                )
                 and pending + size - before <= len(fit.directions)
             )
             basis[target] = basis[source]
@@ -177,7 +179,6 @@ def _tour(
                 if not follow:
                     _respond(fit, data)
             else:
-                covered = slots.count[basis[target]]
                 absorb(slots, target, basis[target], data.X, data.y, stack[covered:size])
                 basis[target] = target
         sizes[target] = size
@@ -189,6 +190,13 @@ def _tour(
         scores[scored] = _score(fit, data, judge, size, outputs) if size else -np.inf
         scored += 1
     return scores[:scored]
+
+
+@njit(cache=True, nogil=True)
+def _updates_are_cheaper(features: int, added: int, directions: int, unabsorbed: int) -> bool:
+    """Compare operation counts; BLAS does a dozen in the time that a loop here does one."""
+    updating = added * (2.0 * features * (directions + added / 2) + 600)
+    return updating <= features**2 * (features / 36 + unabsorbed / 6 + 8) + 5000
 
 
 @njit(cache=True, nogil=True)

@@ -60,9 +60,9 @@ class GainOverBaseline:
     def seconds_afresh(self, sizes: Floats) -> Floats:
         if self.scorer.dear:
             return self.seconds(sizes)
-        return 1.5 * self.seconds(sizes) + self._rows(sizes) * (
-            3e-8 + 1e-9 * self.problem.X.shape[1]
-        )
+        features = self.problem.X.shape[1]
+        per_row = 1e-7 + 1e-9 * features + 1e-10 * features**2
+        return 1.5 * self.seconds(sizes) + self._rows(sizes) * per_row
 
     def _rows(self, sizes: Floats) -> Floats:
         return sizes * len(self.problem.parts.rows) / len(self.active)

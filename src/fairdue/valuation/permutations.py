@@ -14,6 +14,7 @@ TRUNCATION = 0.01  # a walk ends within this fraction of the full coalition's ut
 
 class PermutationSampler:
     spent = 0
+    overhead = 0.0
     tallies = np.empty((0, 0))
 
     def __init__(self, game: Game, split: int, worth: float, truncated: bool) -> None:

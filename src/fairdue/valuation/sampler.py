@@ -26,6 +26,7 @@ class Sampler(Protocol):
     least_batch: int  # evaluations
     spent: int  # evaluations, on getting ready
     tallies: Floats  # to start from
+    overhead: float  # modelled seconds that a batch takes however small it is
 
     def seconds(self, tallies: Floats) -> float:
         """The modelled time of one evaluation."""

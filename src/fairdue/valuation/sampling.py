@@ -100,7 +100,7 @@ def sample(
         return (each if owners is None else each[owners])[game.active[split]]
 
     least_batch = max(sampler.least_batch for sampler in samplers)
-    schedule = Schedule(game, least_batch, len(counts), settings, run)
+    schedule = Schedule(game, least_batch, samplers[0].overhead, len(counts), settings, run)
     interrupted = False
     try:
         while True:

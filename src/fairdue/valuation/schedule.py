@@ -14,6 +14,7 @@ _OF_TOTAL = 0.0075  # of the values' absolute sum: about 0.4 points on each of f
 _OF_SIZE = 0.1  # of the values' root sum of squares: the stricter goal for many rows
 
 _BATCHES = 32  # in a round: enough to measure their spread well
+_FEWEST_BATCHES = 10  # where each must first gather a large table
 _USUAL_BATCH = 16
 _LARGEST_BATCH = 200_000
 _ROUND_SECONDS = 8.0  # modelled; the most that Ctrl-C or a crash can lose
@@ -27,12 +28,18 @@ def patience(game: Game) -> float:
 
 class Schedule:
     def __init__(
-        self, game: Game, least_batch: int, results: int, settings: Settings, run: Run
+        self,
+        game: Game,
+        least_batch: int,
+        overhead: float,
+        results: int,
+        settings: Settings,
+        run: Run,
     ) -> None:
         self.game, self.results, self.settings, self.run = game, results, settings, run
         self.least_batch, self.usual_batch = least_batch, max(least_batch, _USUAL_BATCH)
         self.usual_round = _BATCHES * self.usual_batch
-        self.precision = settings.precision
+        self.overhead, self.precision = overhead, settings.precision
         self.error = math.inf
         self.goal = math.inf
         self.last_round: tuple[int, float] | None = None  # evaluations and time at its start
@@ -48,10 +55,11 @@ class Schedule:
         limit = self._limit(cost)
         self.goal = min(limit, self._for_precision(rounds, spent), self._for_time(spent))
         left, splits = self.goal - spent, len(self.game.splits)
+        worthwhile = max(self.usual_round, _FEWEST_BATCHES * self.overhead / cost)
         if rounds == 0:
-            wanted = max(self.usual_round, 0.02 / cost)
-            if self.settings.seconds is not None and self.game.dear:
-                wanted = 4 * splits * self.least_batch  # its speed is unknown
+            wanted = max(worthwhile, 0.02 / cost)
+            if self.settings.seconds is not None:  # the real speed is not known yet
+                wanted = 4 * splits * self.least_batch if self.game.dear else self.usual_round
             if limit - spent < 1.5 * wanted:
                 wanted = limit - spent
         elif left < max(0.02 * spent, self.usual_round / 8):
@@ -60,11 +68,13 @@ class Schedule:
             wanted = min(
                 _GROWTH * spent,
                 _BATCHES * _LARGEST_BATCH,
-                max(_ROUND_SECONDS / cost, self.usual_round),
+                max(_ROUND_SECONDS / cost, _GROWTH * worthwhile),
             )
             if left < 1.25 * wanted:
                 wanted = left
-        repeats = min(max(int(wanted) // (splits * self.usual_batch), 2), -(-_BATCHES // splits))
+        affordable = max(wanted * cost / (4 * self.overhead + 1e-9), _FEWEST_BATCHES)
+        batches = min(_BATCHES, affordable, wanted // self.usual_batch)
+        repeats = max(math.ceil(batches / splits), 2)
         each = int(wanted) // (splits * repeats)
         return (repeats, each) if each >= self.least_batch else (0, 0)
 

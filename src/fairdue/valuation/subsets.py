@@ -33,6 +33,7 @@ class _Design(NamedTuple):
 
 class SubsetSampler:
     least_batch = 4
+    overhead = 0.0
 
     def __init__(
         self, game: Game, split: int, semivalue: Semivalue, worth: float, pilot: int, seed: int

@@ -34,6 +34,7 @@ class WalkSampler:
         self.bands = bands = Bands(0, players)
         self.weights = np.sqrt(bands.sums(semivalue.size_weights(players) ** 2) / bands.widths)
         self.costs = game.splits[split].seconds(bands.middles + 1)
+        self.overhead = float(game.splits[split].seconds_afresh(np.array([players]))[0])
         # Gains in a learning game shrink with size; the rest allows for games of other kinds.
         self.prior = 1 / (bands.middles + 4) + 0.5 / players
         self.tallies = np.zeros((3, len(bands.widths)))  # the gains' count, sum and sum of squares
