@@ -24,6 +24,7 @@ COMPONENTS = {
     "anvil": lambda: shutil.which("anvil"),
     "browser": lambda: shutil.which("chromium"),
     "torch": lambda: importlib.util.find_spec("torch"),
+    "docs": lambda: os.environ.get("FAIRDUE_TEST_EVERYTHING"),
     "deployment": lambda: os.environ.get("FAIRDUE_TEST_DEPLOYMENT"),
 }
 
