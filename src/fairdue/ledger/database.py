@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from fairdue.errors import InputError, needs_extra
 
 _WAIT_SECONDS = 30
 _KEYS_PER_QUERY = 500
+_ROWS_PER_INSERT = 64
 
 # Writers take turns, as a hash chain demands. Readers see one moment and block nobody.
 _BEGIN_WRITING = {
@@ -27,7 +29,7 @@ _BEGIN_READING = {
     "postgresql": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
 }
 _ON_CONNECT = {
-    "sqlite": ["PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON"],
+    "sqlite": ["PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON", "PRAGMA cache_size = -65536"],
     "postgresql": ["SET synchronous_commit = on", f"SET lock_timeout = '{_WAIT_SECONDS}s'"],
 }
 
@@ -36,39 +38,56 @@ class StorageError(InputError):
     """The database failed. The change was made whole or not at all, and may be tried again."""
 
 
+class NoLedger(InputError):
+    """The database is absent or empty."""
+
+
 class Transaction:
     """Runs SQL that both databases understand, with ? for each value.
 
-    Statements go to the driver as text: building them as expressions costs more than a sale does.
+    Statements go straight to the driver: building one as an expression costs more than a sale.
     """
 
     def __init__(self, connection: sqlalchemy.Connection) -> None:
         self.connection = connection
+        self._cursor: Any = connection.connection.cursor()
         self._mark = "?" if connection.dialect.name == "sqlite" else "%s"
 
-    def run(self, sql: str, *values: object) -> sqlalchemy.CursorResult[Any]:
-        return self.connection.exec_driver_sql(sql.replace("?", self._mark), values)
+    def run(self, sql: str, *values: object) -> int:
+        """Run a statement, and count the rows that it changed."""
+        return int(self._cursor.execute(sql.replace("?", self._mark), values).rowcount)
 
     def all(self, sql: str, *values: object) -> Sequence[Any]:
-        return self.run(sql, *values).all()
+        self.run(sql, *values)
+        return list(self._cursor.fetchall())
 
     def first(self, sql: str, *values: object) -> Any:
-        return self.run(sql, *values).first()
+        return next(iter(self.all(sql, *values)), None)
 
-    def among(self, sql: str, keys: Collection[object], *values: object) -> list[Any]:
+    def among(
+        self, sql: str, keys: Collection[object], *values: object, then: str = ""
+    ) -> list[Any]:
         """The rows of a query that ends in IN, for any number of keys."""
         listed = list(keys)
         rows: list[Any] = []
         for start in range(0, len(listed), _KEYS_PER_QUERY):
             some = listed[start : start + _KEYS_PER_QUERY]
-            rows += self.all(f"{sql} ({','.join('?' * len(some))})", *values, *some)
+            rows += self.all(f"{sql} ({','.join('?' * len(some))}) {then}", *values, *some)
         return rows
 
     def each(self, sql: str, rows: list[Any]) -> int:
         """Run a statement for each tuple of values, and count the rows that it changed."""
         if not rows:
             return 0
-        return self.connection.exec_driver_sql(sql.replace("?", self._mark), rows).rowcount
+        self._cursor.executemany(sql.replace("?", self._mark), rows)
+        return int(self._cursor.rowcount)
+
+    def insert(self, into: str, rows: list[Any], then: str = "") -> None:
+        """Insert many rows with few statements, since each one gives up the interpreter's lock."""
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            some = rows[start : start + _ROWS_PER_INSERT]
+            marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            self.run(f"INSERT INTO {into} VALUES {marks} {then}", *chain.from_iterable(some))
 
 
 class Database:
@@ -78,7 +97,7 @@ class Database:
         if self._kind == "sqlite":
             self.name = str(url.database)
             _find_file(Path(self.name), create)
-            options = {"timeout": _WAIT_SECONDS}
+            options = {"timeout": _WAIT_SECONDS, "cached_statements": 1024}
         else:
             self.name = url.set(query={}).render_as_string(hide_password=True)
             options = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
@@ -86,6 +105,7 @@ class Database:
             self._engine = sqlalchemy.create_engine(
                 url, isolation_level="AUTOCOMMIT", connect_args=options, hide_parameters=True
             )
+        self._driver_error = self._engine.dialect.loaded_dbapi.Error
 
         @sqlalchemy.event.listens_for(self._engine, "connect")
         def configure(connection: Any, _: object) -> None:
@@ -106,12 +126,12 @@ class Database:
         with self._connect() as transaction:
             try:
                 for statement in (_BEGIN_WRITING if write else _BEGIN_READING)[self._kind]:
-                    transaction.run(statement).close()
+                    transaction.run(statement)
                 yield transaction
                 transaction.run("COMMIT")
             except BaseException:
                 # After some failures, such as a full disk, there is nothing left to roll back.
-                with suppress(sqlalchemy.exc.SQLAlchemyError):
+                with suppress(self._driver_error):
                     transaction.run("ROLLBACK")
                 raise
 
@@ -119,9 +139,13 @@ class Database:
     def _connect(self) -> Iterator[Transaction]:
         try:
             with self._engine.connect() as connection:
-                yield Transaction(connection)
-        except DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
+                try:
+                    yield Transaction(connection)
+                except self._driver_error:
+                    connection.invalidate()  # it may be broken, and a new one is cheap
+                    raise
+        except (DBAPIError, self._driver_error) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise StorageError(f"Cannot use the database {self.name}: {cause}.") from None
 
 
@@ -150,7 +174,7 @@ def _find_file(path: Path, create: bool) -> None:
     if path.exists():
         return
     if not create:
-        raise InputError(
+        raise NoLedger(
             f"There is no ledger at {path}. Name one with --db, or start one with "
             "'fairdue payout --db' or 'fairdue market create'."
         )

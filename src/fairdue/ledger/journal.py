@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from fairdue.errors import InputError
@@ -54,6 +54,11 @@ def link(previous: str, fields: Iterable[object]) -> str:
     return hashlib.sha256("\0".join([previous, *map(str, fields)]).encode()).hexdigest()
 
 
+def read_balances(transaction: Transaction, names: Collection[str]) -> dict[str, int]:
+    rows = transaction.among("SELECT account, amount FROM balances WHERE account IN", names)
+    return dict.fromkeys(names, 0) | {account: int(amount) for account, amount in rows}
+
+
 def read_holds(transaction: Transaction, where: str, *values: object) -> list[Hold]:
     rows = transaction.all(f"SELECT {HOLD_COLUMNS} FROM holds WHERE {where}", *values)
     return [Hold(n, source, account, int(amount), due) for n, source, account, amount, due in rows]
@@ -76,15 +81,11 @@ class Journal:
         self._changed: set[str] = set()
         self._transfers: list[tuple[object, ...]] = []
         self._opened: list[tuple[object, ...]] = []
-        self._ended: list[tuple[object, ...]] = []
+        self._ended: list[tuple[int, str, str]] = []
 
     def fetch(self, names: Iterable[str]) -> None:
         """Read many balances in one query."""
-        missing = dict.fromkeys(set(names) - self._balances.keys(), 0)
-        rows = self.transaction.among(
-            "SELECT account, amount FROM balances WHERE account IN", missing
-        )
-        self._balances |= missing | {account: int(amount) for account, amount in rows}
+        self._balances |= read_balances(self.transaction, set(names) - self._balances.keys())
 
     def balance(self, account: str) -> int:
         if account not in self._balances:
@@ -173,21 +174,20 @@ class Journal:
     def flush(self) -> None:
         if not self._transfers:
             return
-        each = self.transaction.each
-        each(
-            f"INSERT INTO transfers ({TRANSFER_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
-            self._transfers,
+        insert = self.transaction.insert
+        insert(f"transfers ({TRANSFER_COLUMNS})", self._transfers)
+        insert(f"holds ({HOLD_COLUMNS})", self._opened)
+        ended = self.transaction.among(
+            "DELETE FROM holds WHERE number IN",
+            [number for number, _, _ in self._ended],
+            then="RETURNING number, account, amount",
         )
-        each(f"INSERT INTO holds ({HOLD_COLUMNS}) VALUES (?,?,?,?,?)", self._opened)
-        ended = each(
-            "DELETE FROM holds WHERE number = ? AND account = ? AND amount = ?", self._ended
-        )
-        if ended != len(self._ended):
+        if sorted(ended) != sorted(self._ended):
             raise StorageError("A hold to be ended is not open. Run 'fairdue ledger verify'.")
-        each(
-            "INSERT INTO balances (account, amount) VALUES (?, ?) "
-            "ON CONFLICT (account) DO UPDATE SET amount = excluded.amount",
+        insert(
+            "balances (account, amount)",
             [(account, str(self._balances[account])) for account in self._changed],
+            then="ON CONFLICT (account) DO UPDATE SET amount = excluded.amount",
         )
         self.transaction.run("UPDATE ledger SET length = ?, head = ?", self.length, self._head)
         self._transfers, self._opened, self._ended, self._changed = [], [], [], set()

@@ -13,11 +13,12 @@ from typing import Self
 from fairdue.errors import InputError
 from fairdue.ledger import accounts, audit, migrations
 from fairdue.ledger.accounts import CLEARING, FUNDING, HELD, PAID, PAYABLE, SENDING
-from fairdue.ledger.database import Database
+from fairdue.ledger.database import Database, NoLedger
 from fairdue.ledger.journal import Hold, Journal, Move, now, read_freezes, read_holds
 from fairdue.money import Currency
 
-_CONTRIBUTORS_ACCOUNTS = (HELD, PAYABLE, SENDING, PAID)
+_OWED = (HELD, PAYABLE, SENDING)
+_CONTRIBUTORS_ACCOUNTS = (*_OWED, PAID)
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,14 @@ class Balance:
 
 @dataclass(frozen=True)
 class StatementLine:
-    """One transfer. `change` is its effect on what is owed, and `owed` the total after it."""
+    """One transfer, and what its contributor was owed after it."""
 
     number: int
     time: datetime
+    contributor: str
     entry: str
     event: str
     amount: int
-    change: int
     owed: int
     memo: str
 
@@ -83,7 +84,7 @@ class Ledger:
         if found == migrations.LATEST:
             return
         if found is None and not create:
-            raise InputError(f"The database {self.database.name} holds no ledger. Check --db.")
+            raise NoLedger(f"The database {self.database.name} holds no ledger. Check --db.")
         with self.database.transaction(write=True) as transaction:
             migrations.upgrade(transaction)
             if not transaction.first("SELECT id FROM ledger"):
@@ -160,6 +161,11 @@ class Ledger:
             and (hold.due is None or hold.due > time or (hold.source, hold.account) in frozen)
         ]
 
+    def freezes(self) -> dict[tuple[str, str], str]:
+        """Why holds are kept past their dates, by their source and account."""
+        with self.database.transaction(write=False) as transaction:
+            return read_freezes(transaction)
+
     def release(self, contributor: str, holds: Collection[int] = (), memo: str = "") -> int:
         """Make a contributor's held earnings payable, or only the numbered holds. Gives the sum."""
         return self._end_holds(contributor, holds, Hold.release, memo)
@@ -184,11 +190,17 @@ class Ledger:
             journal.end_holds(moves, memo)
         return sum(move.amount for move in moves)
 
-    def balances(self) -> dict[str, Balance]:
+    def balances(self, only: str | None = None) -> dict[str, Balance]:
         """Each contributor's balance, by name. What has passed its review counts as payable."""
+        where, own = "", []
+        if only is not None:
+            accounts.check_text(only, "contributor's name")
+            where, own = "AND account IN (?,?,?,?)", [k + only for k in _CONTRIBUTORS_ACCOUNTS]
         with self.database.transaction(write=False) as transaction:
-            stored = transaction.all("SELECT account, amount FROM balances")
-            due = read_holds(transaction, "due <= ?", now())
+            stored = transaction.all(
+                f"SELECT account, amount FROM balances WHERE TRUE {where}", *own
+            )
+            due = read_holds(transaction, f"due <= ? {where}", now(), *own)
             frozen = read_freezes(transaction)
         parts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         for account, amount in stored:
@@ -205,33 +217,34 @@ class Ledger:
         }
 
     def balance(self, contributor: str) -> Balance:
-        found = self.balances().get(contributor)
+        found = self.balances(contributor).get(contributor)
         if found is None:
             raise InputError(
                 f"The ledger has no entry for {contributor!r}. See 'fairdue ledger balances'."
             )
         return found
 
-    def statement(self, contributor: str) -> list[StatementLine]:
-        """Every transfer that touched a contributor, oldest first."""
-        self.balance(contributor)
-        own = [kind + contributor for kind in _CONTRIBUTORS_ACCOUNTS]
-        owing = own[:3]
+    def statement(self, contributor: str | None = None) -> list[StatementLine]:
+        """Every transfer that touched a contributor, or any contributor, oldest first."""
+        query = "SELECT number, time, entry, debit, credit, amount, memo FROM transfers"
+        own = []
+        if contributor is not None:
+            self.balance(contributor)
+            own = [kind + contributor for kind in _CONTRIBUTORS_ACCOUNTS]
+            query += " WHERE debit IN (?,?,?,?) OR credit IN (?,?,?,?)"
         with self.database.transaction(write=False) as transaction:
-            rows = transaction.all(
-                "SELECT number, time, entry, debit, credit, amount, memo FROM transfers "
-                "WHERE debit IN (?,?,?,?) OR credit IN (?,?,?,?) ORDER BY number",
-                *own,
-                *own,
-            )
-        lines, owed = [], 0
+            rows = transaction.all(f"{query} ORDER BY number", *own, *own)
+        lines = []
+        owed: dict[str, int] = defaultdict(int)
         for number, time, entry, debit, credit, text, memo in rows:
-            amount = int(text)
-            change = amount * ((credit in owing) - (debit in owing))
-            owed += change
-            when = datetime.fromtimestamp(time / 1000, UTC)
-            event = _event(accounts.split(debit)[0], accounts.split(credit)[0])
-            lines.append(StatementLine(number, when, entry, event, amount, change, owed, memo))
+            (source, payer), (target, payee) = accounts.split(debit), accounts.split(credit)
+            if source in _CONTRIBUTORS_ACCOUNTS or target in _CONTRIBUTORS_ACCOUNTS:
+                name, amount = payee if target in _CONTRIBUTORS_ACCOUNTS else payer, int(text)
+                owed[name] += amount * ((target in _OWED) - (source in _OWED))
+                when, event = datetime.fromtimestamp(time / 1000, UTC), _event(source, target)
+                lines.append(
+                    StatementLine(number, when, name, entry, event, amount, owed[name], memo)
+                )
         return lines
 
     def verify(self, head: str | None = None) -> audit.Verification:

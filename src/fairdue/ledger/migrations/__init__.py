@@ -25,6 +25,8 @@ def upgrade(transaction: Transaction) -> None:
     from alembic.config import Config
     from alembic.util import CommandError
 
+    if not transaction.connection.in_transaction():
+        transaction.connection.begin()  # or Alembic would commit by itself
     config = Config(attributes={"connection": transaction.connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     try:

@@ -66,3 +66,87 @@ def upgrade() -> None:
     )
     index_where_set("holds", "due")
     op.create_table("freezes", key("source"), key("account"), required("reason"))
+    op.create_table(
+        "batches",
+        key("number", WHOLE),
+        required("time", WHOLE),
+        required("method"),
+        required("state"),
+        required("route"),
+        required("payments"),
+    )
+    create_market()
+
+
+def create_market() -> None:
+    op.create_table(
+        "campaigns",
+        key("name"),
+        required("created", WHOLE),
+        sa.Column("closed", WHOLE),
+        required("funded"),
+        required("rules"),
+        required("encoder"),
+        required("reference", sa.LargeBinary),
+    )
+    # Apart from the above, because it is rewritten with every commit.
+    op.create_table(
+        "campaign_states",
+        key("name"),
+        required("version"),
+        required("tally"),
+        required("state", sa.LargeBinary),
+    )
+    op.create_table(
+        "progress",
+        key("campaign"),
+        key("bought", WHOLE),
+        required("information", sa.Double),
+        required("score", sa.Double),
+    )
+    op.create_table(
+        "tokens", key("hash"), sa.Column("campaign", sa.Text), sa.Column("contributor", sa.Text)
+    )
+    op.create_table("sellers", key("campaign"), key("contributor"), required("standing"))
+    op.create_table(
+        "quotes",
+        key("id"),
+        required("campaign"),
+        required("contributor"),
+        required("key", sa.LargeBinary),
+        required("price"),
+        required("expires", WHOLE),
+        required("hold", WHOLE),
+        required("weight", sa.Double),
+        required("number", WHOLE),
+        required("size", WHOLE),
+        required("gain", sa.Double),
+        required("planned"),
+        required("state"),
+        sqlite_with_rowid=False,
+    )
+    is_open = sa.text("state = 'open'")
+    op.create_index(
+        "open_quotes", "quotes", ["expires"], sqlite_where=is_open, postgresql_where=is_open
+    )
+    op.create_table(
+        "refusals",
+        key("key", sa.LargeBinary),
+        sa.Column("price", sa.Text),
+        required("expires", WHOLE),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "sales",
+        key("hold", WHOLE),
+        required("quote"),
+        required("campaign"),
+        required("contributor"),
+        required("cells"),
+    )
+    op.create_table(
+        "sold_rows",
+        key("digest", sa.LargeBinary),
+        required("times", WHOLE),
+        sqlite_with_rowid=False,
+    )

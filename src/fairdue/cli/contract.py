@@ -1,0 +1,169 @@
+"""fairdue ledger contract: the redistribution protocol, for a coordinator and for members."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from fairdue.cli.options import Json
+from fairdue.cli.terminal import print_json, print_line, print_table
+from fairdue.errors import InputError
+from fairdue.money import Currency
+
+if TYPE_CHECKING:
+    from fairdue.ledger.contract import Contract
+
+app = App(
+    name="contract",
+    help="Run a redistribution on Ethereum. The key comes from --keystore or FAIRDUE_PRIVATE_KEY.",
+)
+
+Rpc = Annotated[str, Parameter(help="The URL of an Ethereum node.", env_var="FAIRDUE_RPC")]
+Keystore = Annotated[
+    Path | None, Parameter(help="An encrypted key file. Default: FAIRDUE_PRIVATE_KEY.")
+]
+Confirmations = Annotated[
+    int | None, Parameter(help="Blocks to wait for. Default: 12, or 1 on a development chain.")
+]
+OptionalAddress = Annotated[
+    str | None, Parameter(help="The contract's address. Default: the last used, or a new one.")
+]
+RoundNumber = Annotated[int, Parameter(help="The round's number.")]
+Samples = Annotated[int, Parameter(help="The number of samples trained on.")]
+Frequency = Annotated[int, Parameter(help="The processor's frequency, in hertz.")]
+To = Annotated[str | None, Parameter(help="Send it to this address. Default: your own.")]
+
+_ETHER = Currency.of("ETH")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Where:
+    rpc: Rpc
+    contract: Annotated[str, Parameter(help="The contract's address.", env_var="FAIRDUE_CONTRACT")]
+
+    def read(self) -> "Contract":
+        from fairdue.ledger.chain import Chain
+        from fairdue.ledger.contract import Contract
+
+        return Contract(Chain(self.rpc), self.contract)
+
+    def sign(self, keystore: Path | None) -> "Contract":
+        from fairdue.ledger.chain import Chain, load_key
+        from fairdue.ledger.contract import Contract
+
+        return Contract(Chain(self.rpc, load_key(keystore)), self.contract)
+
+
+@app.command(sort_key=0)
+def deploy(*, rpc: Rpc, keystore: Keystore = None) -> None:
+    """Deploy the contract, and print its address alone."""
+    from fairdue.ledger.chain import Chain, load_key
+    from fairdue.ledger.contract import Contract
+
+    print_line(Contract.deploy(Chain(rpc, load_key(keystore))).address)
+
+
+@app.command(name="open", sort_key=1)
+def open_round(
+    *members: Annotated[str, Parameter(help="The members' addresses.")],
+    margin: Annotated[str, Parameter(help="The least deposit, in ETH.")],
+    sample_price: Annotated[str, Parameter(help="What one sample is worth, in ETH (γ).")],
+    hertz_price: Annotated[str, Parameter(help="What one hertz is worth, in ETH (γλ).")] = "0",
+    hours: Annotated[float, Parameter(help="The time until deposits are refunded.")],
+    where: Where,
+    keystore: Keystore = None,
+) -> None:
+    """Coordinator: open a round, and print its number alone."""
+    if not 0 < hours < math.inf:
+        raise InputError("--hours must be above zero.")
+    number = where.sign(keystore).open_round(
+        members,
+        margin=_ETHER.to_minor(margin, "margin"),
+        sample_price=_ETHER.to_minor(sample_price, "price of a sample"),
+        hertz_price=_ETHER.to_minor(hertz_price, "price of a hertz"),
+        seconds=round(hours * 3600),
+    )
+    print_line(str(number))
+
+
+@app.command(sort_key=2)
+def deposit(
+    round: RoundNumber,
+    *,
+    amount: Annotated[str, Parameter(help="The margin or more, in ETH.")],
+    where: Where,
+    keystore: Keystore = None,
+) -> None:
+    """Member: stake the margin. You can lose no more than you deposit."""
+    where.sign(keystore).deposit(round, _ETHER.to_minor(amount))
+    print_line(f"Deposited {amount} ETH in round {round}.")
+
+
+@app.command(sort_key=3)
+def submit(
+    round: RoundNumber,
+    *,
+    samples: Samples,
+    frequency: Frequency = 0,
+    where: Where,
+    keystore: Keystore = None,
+) -> None:
+    """Member: report your contribution."""
+    where.sign(keystore).submit(round, samples, frequency)
+    print_line(f"Reported {samples:,} samples at {frequency:,} Hz.")
+
+
+@app.command(sort_key=4)
+def attest(
+    round: RoundNumber,
+    member: Annotated[str, Parameter(help="The member's address.")],
+    *,
+    samples: Samples,
+    frequency: Frequency = 0,
+    where: Where,
+    keystore: Keystore = None,
+) -> None:
+    """Coordinator: confirm a report with your own figures. The last one redistributes."""
+    contract = where.sign(keystore)
+    contract.attest(round, member, samples, frequency)
+    print_line(f"Attested. Round {round} is {contract.round(round).state}.")
+
+
+@app.command(sort_key=5)
+def withdraw(round: RoundNumber, *, to: To = None, where: Where, keystore: Keystore = None) -> None:
+    """Member: take your deposit and transfer, or your refund after the deadline."""
+    where.sign(keystore).withdraw(round, to)
+    print_line("Withdrawn.")
+
+
+@app.command(sort_key=6)
+def show(round: RoundNumber, *, where: Where, json: Json = False) -> None:
+    """Show a round's terms, reports and transfers. It needs no key."""
+    found = where.read().round(round)
+    terms = _in_ether(vars(found)) | {"deadline": found.deadline.isoformat()}
+    members = [_in_ether(vars(member)) for member in found.members]
+    if json:
+        print_json(terms | {"members": members})
+        return
+    print_line("Round {number} is {state}. Coordinator {coordinator}".format(**terms))
+    print_line("Deadline {deadline}, margin {margin} ETH".format(**terms))
+    print_line("A sample is worth {sample_price} ETH, and a hertz {hertz_price}".format(**terms))
+    print_table(list(map(str.capitalize, members[0])), [list(row.values()) for row in members])
+
+
+@app.command(sort_key=7)
+def claim(*, to: To = None, where: Where, keystore: Keystore = None) -> None:
+    """Payee: collect settlements that your address could not receive when they were sent."""
+    where.sign(keystore).claim(to)
+    print_line("Claimed.")
+
+
+def _in_ether(fields: dict[str, object]) -> dict[str, object]:
+    money = ("margin", "sample_price", "hertz_price", "deposit", "transfer")
+    return {
+        name: _ETHER.format(value) if name in money and isinstance(value, int) else value
+        for name, value in fields.items()
+    }

@@ -1,0 +1,232 @@
+"""fairdue market: run a buying campaign."""
+
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from fairdue.cli.options import DEFAULT_DB, Db, Json, Seed, Table, TableOptions, Target
+from fairdue.cli.terminal import print_json, print_line, print_notices, print_table
+from fairdue.money import Currency
+from fairdue.service.rules import Limits, Rules
+
+if TYPE_CHECKING:
+    from fairdue.ledger import Ledger
+
+app = App(name="market", help="Simulate or run a buying campaign.")
+app.command(
+    "fairdue.cli.simulate:simulate", name="simulate", help="Try pricing policies on a table."
+)
+
+Name = Annotated[str, Parameter(help="The campaign's name.")]
+Contributor = Annotated[str, Parameter(help="The contributor's name, as it will be in the ledger.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class RuleOptions:
+    quote_seconds: Annotated[float, Parameter(help="How long a quote stands.")] = (
+        Rules.quote_seconds
+    )
+    review_hours: Annotated[float, Parameter(help="How long earnings are held.")] = (
+        Rules.review_hours
+    )
+    open_quotes: Annotated[int, Parameter(help="The most that a contributor may have open.")] = (
+        Rules.open_quotes
+    )
+    influence: Annotated[
+        float, Parameter(help="How many answers in a row from one contributor count in full.")
+    ] = Rules.influence
+
+
+def _open(db: str) -> "Ledger":
+    from fairdue.ledger import Ledger
+
+    return Ledger(db)
+
+
+@app.command
+def create(
+    name: Name,
+    *,
+    reference: Table,
+    target: Target,
+    budget: Annotated[str, Parameter(help="The most to spend.")],
+    max_price: Annotated[str, Parameter(help="The most to pay for one row.")],
+    revenue_per_nat: Annotated[str, Parameter(help="What a nat of information earns you.")],
+    arrivals: Annotated[int | None, Parameter(help="The number of quotes you expect.")] = None,
+    fee: Annotated[str, Parameter(help="What a purchase costs you besides its price.")] = "0",
+    policy: Annotated[str, Parameter(help="planner, vap, vap-budget or a baseline.")] = "planner",
+    currency: Annotated[
+        str | None, Parameter(help="An ISO 4217 code, or ETH. Default: the ledger's, or USD.")
+    ] = None,
+    refuse_reference: Annotated[
+        bool, Parameter(help="Treat the reference table's rows as already sold.", negative=())
+    ] = False,
+    rules: RuleOptions = RuleOptions(),
+    table: TableOptions = TableOptions(),  # noqa: B008
+    seed: Seed = 0,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Start a campaign to buy rows like those of a reference table that you trust."""
+    from fairdue.ledger import Ledger, NoLedger
+    from fairdue.service import admin
+    from fairdue.tables import load_dataset
+
+    try:
+        with Ledger(db) as existing:
+            unit = existing.currency
+    except NoLedger:
+        unit = Currency.of("USD")
+    dataset = load_dataset(reference, target=target, **asdict(table))
+    draft = admin.Draft(
+        name,
+        dataset,
+        budget=budget,
+        max_price=max_price,
+        revenue_per_nat=revenue_per_nat,
+        arrivals=arrivals,
+        fee=fee,
+        policy=policy,
+        currency=currency or unit,
+        rules=Rules(**asdict(rules)),
+        refuse_reference=refuse_reference,
+        seed=seed,
+    )
+    with Ledger(db, draft.currency) as ledger:
+        draft.create(ledger)
+    print_line(f"Created {name}, with a budget of {budget} {draft.currency.code}.")
+    print_line(f"Rows need: {', '.join(dataset.encoder.columns)}. Label: {dataset.encoder.target}.")
+    print_notices(draft.notices)
+
+
+@app.command
+def enroll(name: Name, contributor: Contributor, *, db: Db = DEFAULT_DB) -> None:
+    """Print a new token for a contributor. Only its hash is kept."""
+    from fairdue.service import admin
+
+    with _open(db) as ledger:
+        print_line(admin.enroll(ledger, name, contributor))
+
+
+@app.command
+def revoke(name: Name, contributor: Contributor, *, db: Db = DEFAULT_DB) -> None:
+    """End a contributor's tokens at once. What they have earned stays owed."""
+    from fairdue.service import admin
+
+    with _open(db) as ledger:
+        print_line(f"Revoked {admin.revoke(ledger, name, contributor)} token(s) of {contributor}.")
+
+
+@app.command
+def operator(
+    *,
+    revoke_others: Annotated[
+        bool, Parameter(help="End the operator's earlier tokens.", negative=())
+    ] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Print a new token for the operator's page and the metrics."""
+    from fairdue.service import admin
+
+    with _open(db) as ledger:
+        print_line(admin.operator_token(ledger, revoke_others=revoke_others))
+
+
+@app.command
+def serve(
+    *,
+    host: Annotated[str, Parameter(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Parameter(help="The port; 0 takes a free one.")] = 8000,
+    rate: Annotated[float, Parameter(help="Requests a second per contributor.")] = Limits.rate,
+    burst: Annotated[int, Parameter(help="Requests at once per contributor.")] = Limits.burst,
+    max_rows: Annotated[int, Parameter(help="Rows in a request.")] = Limits.max_rows,
+    max_bytes: Annotated[int, Parameter(help="Bytes in a request.")] = Limits.max_bytes,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Serve every campaign in the ledger over HTTP."""
+    from fairdue.service import server
+
+    limits = Limits(rate, burst, max_rows, max_bytes)
+    with _open(db) as ledger:
+        server.warm_up()
+        with server.listen(host, port) as listener:
+            shown = f"[{host}]" if ":" in host else host
+            print_line(f"Serving on http://{shown}:{listener.getsockname()[1]}")
+            sys.stdout.flush()
+            server.serve(ledger, listener, limits)
+
+
+@app.command(name="list")
+def list_campaigns(
+    name: Annotated[str | None, Parameter(help="One campaign, with its contributors.")] = None,
+    *,
+    db: Db = DEFAULT_DB,
+    json: Json = False,
+) -> None:
+    """Show each campaign's budget and sales."""
+    from fairdue.service import admin
+
+    with _open(db) as ledger:
+        summaries, currency = admin.summaries(ledger, name), ledger.currency
+        enrolled = {"enrolled": admin.contributors(ledger, name)} if name else {}
+    money = ("budget", "spent", "quoted", "left")
+    records = [asdict(s) | {m: currency.format(getattr(s, m)) for m in money} for s in summaries]
+    if json:
+        print_json({"currency": currency.code, "campaigns": records, **enrolled})
+        return
+    shown = (*money, "contributors", "offers", "sales", "rows")
+    rows = [[r["name"], "closed" if r["closed"] else "open", *map(r.get, shown)] for r in records]
+    print_table(["Campaign", "State", *map(str.capitalize, shown)], rows, text_columns=2)
+    for names in enrolled.values():
+        print_line(f"Enrolled: {', '.join(names) or 'nobody'}")
+
+
+@app.command
+def top_up(
+    name: Name,
+    amount: Annotated[str, Parameter(help="The sum to add.")],
+    *,
+    id: Annotated[str | None, Parameter(help="A reference, so that a repeat adds nothing.")] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Add to a campaign's budget. A running server sees it at once."""
+    from fairdue.service import admin
+
+    with _open(db) as ledger:
+        added = admin.top_up(ledger, name, amount, id)
+        print_line(f"Added {amount} {ledger.currency.code}." if added else "Added already.")
+
+
+@app.command
+def close(name: Name, *, db: Db = DEFAULT_DB) -> None:
+    """Withdraw a campaign's open quotes and make no more."""
+    from fairdue.service import admin
+
+    with _open(db) as ledger:
+        admin.close(ledger, name)
+        left = ledger.currency.format(admin.summaries(ledger, name)[0].left)
+        print_line(f"Closed {name}, with {left} {ledger.currency.code} unspent.")
+
+
+@app.command(name="export")
+def export_rows(
+    name: Name,
+    *,
+    out: Annotated[Path, Parameter(help="A CSV, TSV, xlsx or Parquet file to write.")],
+    provider: Annotated[str, Parameter(help="The name of the sellers' column.")] = "contributor",
+    received: Annotated[
+        str | None, Parameter(help="Add a column of this name with the order of sale.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Write the rows that were bought, ready for 'fairdue payout'."""
+    from fairdue.service.export import export
+    from fairdue.tables import write_table
+
+    with _open(db) as ledger:
+        frame = export(ledger, name, provider=provider, received=received)
+    write_table(frame, out)
+    print_line(f"Wrote {frame.height:,} rows to {out}.")

@@ -1,0 +1,1 @@
+"""A live market over HTTP. `admin` runs campaigns, `server` serves them and `client` sells."""

@@ -1,0 +1,55 @@
+"""Rows as a contributor sent them, encoded and fingerprinted."""
+
+import json
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from fairdue.arrays import Floats
+from fairdue.errors import InputError
+from fairdue.service.orders import Order, Refused
+from fairdue.tables import Encoder
+from fairdue.tables.names import find_column
+
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class RowBatch:
+    """`digests` identify rows within a campaign. `key` identifies a seller's set of rows."""
+
+    __slots__ = ("X", "cells", "digests", "key", "labels")
+
+    def __init__(self, order: Order, encoder: Encoder) -> None:
+        try:
+            self.X = encoder.transform_records(order.rows)
+            if order.action == "accept":
+                self._read_labels(order.rows, encoder)
+        except InputError as error:
+            raise Refused(422, str(error)) from None
+        _, campaign, contributor = order.caller
+        self.digests = row_digests(campaign, self.X)
+        seller = contributor.encode()
+        self.key = blake2b(
+            b"".join([seller, b"\0", *sorted(self.digests)]), digest_size=16
+        ).digest()
+
+    def _read_labels(self, rows: list[dict[str, Any]], encoder: Encoder) -> None:
+        columns = [*encoder.columns, encoder.target]
+        try:
+            cells = [[row[column] for column in columns] for row in rows]
+        except KeyError:  # the encoder forgives letter case and spaces in a name
+            known = [*columns, *encoder.unused]
+            spelt = [{find_column(key, known, "a row"): row[key] for key in row} for row in rows]
+            cells = [[row.get(column) for column in columns] for row in spelt]
+        self.labels: np.ndarray = encoder.encode_labels([row[-1] for row in cells])
+        self.cells = _to_json(cells)
+
+
+def row_digests(campaign: str, X: Floats) -> list[bytes]:
+    prefix, width = campaign.encode() + b"\0", 8 * X.shape[1]
+    raw = (X + 0.0).astype("<f8", copy=False).tobytes()  # −0.0 is 0.0
+    return [
+        blake2b(prefix + raw[start : start + width], digest_size=16).digest()
+        for start in range(0, len(raw), width)
+    ]

@@ -1,0 +1,74 @@
+"""Who may ask, and how often."""
+
+import asyncio
+import base64
+import math
+import time
+
+from fairdue.ledger import Ledger
+from fairdue.ledger.campaigns import CampaignStore
+from fairdue.service.orders import Caller, Refused, token_hash, unknown_token
+from fairdue.service.rules import Limits
+
+
+class Gate:
+    def __init__(self, ledger: Ledger, limits: Limits) -> None:
+        self._ledger, self._limits = ledger, limits
+        self._seen: dict[str, Caller] = {}
+        self._buckets: dict[tuple[str, ...], tuple[float, float]] = {}
+
+    async def contributor(self, authorization: str, *, for_order: bool = False) -> Caller:
+        """An order's token is checked again in its transaction, so here a memory of it will do."""
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise unknown_token()
+        digest = token_hash(token.strip())
+        caller = self._seen.get(digest)
+        if caller is not None:
+            self._spend(caller[1:])
+            if for_order:
+                return caller
+        owner = await asyncio.to_thread(self._owner, digest)
+        if owner is None:
+            self._seen.pop(digest, None)
+            raise unknown_token()
+        if owner[0] is None:
+            raise Refused(403, "This is the operator's token. Use a contributor's.")
+        if caller is None:
+            caller = self._seen[digest] = Caller(digest, *owner)
+            self._spend(caller[1:])
+        return caller
+
+    async def operator(self, authorization: str) -> None:
+        """A browser sends the token as the password of basic authentication."""
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() == "basic":
+            try:
+                token = base64.b64decode(token).decode().partition(":")[2]
+            except ValueError:
+                token = ""
+        owner = await asyncio.to_thread(self._owner, token_hash(token.strip()))
+        if owner is None or owner[0] is not None:
+            raise Refused(
+                401,
+                "This needs the token from 'fairdue market operator', as a bearer token or as "
+                "the password.",
+                {"WWW-Authenticate": 'Basic realm="fairdue operator"'},
+            )
+        self._spend(())
+
+    def _owner(self, digest: str) -> tuple[str, str] | None:
+        with self._ledger.database.transaction(write=False) as transaction:
+            return CampaignStore(transaction).token(digest)
+
+    def _spend(self, who: tuple[str, ...]) -> None:
+        rate, burst, now = self._limits.rate, self._limits.burst, time.monotonic()
+        left, then = self._buckets.get(who, (burst, now))
+        left = min(burst, left + (now - then) * rate)
+        if left < 1:
+            raise Refused(
+                429,
+                f"Too many requests: the limit is {rate:g} a second, in bursts of {burst}.",
+                {"Retry-After": str(math.ceil((1 - left) / rate))},
+            )
+        self._buckets[who] = left - 1, now

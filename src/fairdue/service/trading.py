@@ -1,0 +1,262 @@
+"""Quotes, sales and refusals for one campaign, within one transaction."""
+
+import os
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+
+from fairdue.ledger.accounts import BUDGET, HELD, QUOTED
+from fairdue.ledger.campaigns import CampaignStore, Offer, Refusal, Sale
+from fairdue.ledger.journal import Journal, Move
+from fairdue.market import Quote
+from fairdue.money import Currency
+from fairdue.service.batch import RowBatch
+from fairdue.service.live import LiveCampaign
+from fairdue.service.orders import Order, Refused, Reply, unknown_token
+
+NO_OFFER = "none-"  # begins the id of a quote without a price, which is not stored
+SUSPECT = "their labels look no better than chance"
+_PROGRESS_STEP = 1.05
+
+
+class Trading:
+    """Changes gather in memory until `save`. An order is refused before it changes anything."""
+
+    def __init__(self, live: LiveCampaign, journal: Journal, currency: Currency) -> None:
+        self._live, self._journal, self._money = live, journal, currency.format
+        self._store = CampaignStore(journal.transaction)
+        self._budget, self._quoted = BUDGET + live.name, QUOTED + live.name
+        live.refresh(self._store)
+        self._known_offers: dict[str, Offer] = {}
+        self._refusals: dict[bytes, Refusal] = {}
+        self._times_sold: dict[bytes, int] = {}
+        self._new_offers: dict[str, Offer] = {}
+        self._new_refusals: dict[bytes, Refusal | None] = {}
+        self._new_times_sold: dict[bytes, int] = {}
+        self._sales: list[Sale] = []
+        self._sellers: set[str] = set()
+
+    def serve(self, orders: Sequence[Order]) -> None:
+        """Give each order its result."""
+        live = self._live
+        sellers = {order.caller.contributor for order in orders}
+        live.meet(self._store, {order.caller.token_hash for order in orders}, sellers)
+        with_rows: list[tuple[Order, RowBatch]] = []
+        declines = []
+        for order in orders:
+            try:
+                if order.caller.token_hash not in live.tokens:
+                    raise unknown_token()
+                if order.action == "decline":
+                    declines.append(order)
+                else:
+                    with_rows.append((order, RowBatch(order, live.reference.encoder)))
+            except Refused as refused:
+                order.result = refused
+
+        store = self._store
+        self._journal.fetch([self._budget, self._quoted, *(HELD + name for name in sellers)])
+        self._refusals = store.refusals({batch.key for _, batch in with_rows})
+        self._times_sold = store.times_sold({d for _, batch in with_rows for d in batch.digests})
+        answered = {order.quote for order in orders if order.quote} - live.open.keys()
+        self._known_offers = {offer.id: offer for offer in store.offers(answered)}
+
+        for order in declines:
+            try:
+                order.result = self._decline(order)
+            except Refused as refused:
+                order.result = refused
+        for order, batch in with_rows:
+            try:
+                act = self._quote if order.action == "quote" else self._accept
+                order.result = act(order, batch)
+            except Refused as refused:
+                order.result = refused
+
+    def expire(self) -> None:
+        """Silence is a refusal."""
+        for offer in list(self._live.open.values()):
+            if offer.expires <= self._journal.time:
+                self._end_unsold(offer, "expired")
+
+    def withdraw_all(self) -> None:
+        for offer in list(self._live.open.values()):
+            self._end_unsold(offer, "withdrawn")
+
+    def _quote(self, order: Order, batch: RowBatch) -> Reply:
+        live, now, seller = self._live, self._journal.time, order.caller.contributor
+        own = live.open_by_seller[seller]
+        for offer in [offer for offer in own.values() if offer.expires <= now]:
+            self._end_unsold(offer, "expired")
+        if batch.key in own:
+            return self._reply(own[batch.key])
+        if live.closed:
+            return self._no_offer(batch, "The campaign is closed.")
+        if len(own) >= live.rules.open_quotes:
+            return self._no_offer(
+                batch, f"You have {len(own)} open quotes. Accept or decline one, and ask again."
+            )
+        if reason := live.reference.far_row(batch.X) or self._copied_row(batch):
+            return self._no_offer(batch, reason)
+
+        # Rows that were priced before teach nothing more, and never fetch more than they did.
+        earlier = self._refusals.get(batch.key)
+        weight = 0.0
+        if earlier is None or earlier.price is None:
+            weight = live.standings[seller].next_weight(live.rules.influence, live.tally, now)
+        available, purse = self._journal.balance(self._budget), live.pricing.purse
+        purse.set_budget(purse.spent + purse.held + available)
+        quote = live.pricing.quote(batch.X, counted=earlier is None and weight > 0)
+        self._sellers.add(seller)
+        expires = now + round(1000 * live.rules.quote_seconds)
+        if quote.minor is None:
+            if earlier is None:
+                self._set_refusal(batch.key, Refusal(None, expires))
+            return self._no_offer(batch, str(quote.reason))
+        price = quote.minor
+        if earlier and earlier.price is not None:
+            if earlier.expires > now and earlier.price <= available:
+                price, expires = earlier.price, earlier.expires
+            else:
+                price = min(price, earlier.price)
+
+        # Ids that grow with time keep the index's writes together, however large it gets.
+        id = f"{now:011x}{os.urandom(8).hex()}"
+        self._journal.append(f"{id}/quote", [Move("hold", self._budget, self._quoted, price)])
+        offer = Offer(
+            id, live.name, seller, batch.key, price, expires, self._journal.length, weight,
+            quote.id, quote.size, quote.gain, quote.minor,
+        )  # fmt: skip
+        live.remember(offer)
+        self._new_offers[id] = offer
+        return self._reply(offer)
+
+    def _accept(self, order: Order, batch: RowBatch) -> Reply:
+        live, journal = self._live, self._journal
+        if order.quote.startswith(NO_OFFER):
+            raise Refused(409, "This quote made no offer, so it cannot be accepted.")
+        offer = self._find(order)
+        if batch.key != offer.key:
+            raise Refused(409, "These are not the rows that were quoted. Ask for a new quote.")
+        if offer.state == "accepted":
+            return {"paid": self._money(offer.price)}
+        if offer.state != "open":
+            status = 410 if offer.state == "expired" else 409
+            raise Refused(status, f"This quote is {offer.state}. Ask for a new one.")
+        if reason := self._copied_row(batch):  # it was sold while this quote was open
+            self._end_unsold(offer, "withdrawn")
+            raise Refused(409, reason)
+
+        seller, labels = offer.contributor, live.reference.scaled(batch.labels)
+        live.pricing.accept(_as_priced(offer, batch), labels, weight=offer.weight)
+        due = journal.time + round(3_600_000 * live.rules.review_hours)
+        earned = Move("hold", self._budget, HELD + seller, offer.price, None, due)
+        journal.append(f"{offer.id}/sale", [self._end(offer, "accepted"), earned], live.name)
+        self._sales.append(Sale(journal.length, offer.id, live.name, seller, batch.cells))
+        for digest in batch.digests:
+            times = self._times_sold.get(digest, 0) + 1
+            self._times_sold[digest] = self._new_times_sold[digest] = times
+        if offer.key in self._refusals:
+            self._set_refusal(offer.key, None)
+
+        standing = live.standings[seller]
+        standing.unsold = 0
+        suspect = live.reference.weigh_labels(standing.evidence, batch.X, labels)
+        if suspect != standing.suspect:
+            standing.suspect = suspect
+            journal.freeze(self._budget, HELD + seller, SUSPECT if suspect else None)
+        self._sellers.add(seller)
+        return {"paid": self._money(offer.price)}
+
+    def _decline(self, order: Order) -> Reply:
+        if not order.quote.startswith(NO_OFFER):
+            offer = self._find(order)
+            if offer.state == "accepted":
+                raise Refused(409, "This quote was accepted, and a sale is final.")
+            if offer.state == "open":
+                self._end_unsold(offer, "declined")
+        return {"declined": True}
+
+    def _find(self, order: Order) -> Offer:
+        _, campaign, seller = order.caller
+        offer = self._live.open.get(order.quote) or self._known_offers.get(order.quote)
+        if offer is None or offer.contributor != seller or offer.campaign != campaign:
+            raise Refused(404, "You have no quote with this id.")
+        if offer.state == "open" and offer.expires <= self._journal.time:
+            self._end_unsold(offer, "expired")
+            return self._known_offers[offer.id]
+        return offer
+
+    def _end_unsold(self, offer: Offer, state: str) -> None:
+        weight = 0.0 if state == "withdrawn" else offer.weight
+        self._live.pricing.decline(_as_priced(offer, None), weight=weight)
+        self._journal.append(f"{offer.id}/{state}", [self._end(offer, state)])
+        self._set_refusal(offer.key, Refusal(offer.price, offer.expires))
+
+    def _end(self, offer: Offer, state: str) -> Move:
+        """Close a quote, and give the move that frees its price."""
+        self._live.forget(offer)
+        self._known_offers[offer.id] = self._new_offers[offer.id] = Offer._make(
+            (*offer[:-1], state)
+        )
+        return Move("void", self._quoted, self._budget, offer.price, offer.hold)
+
+    def _set_refusal(self, key: bytes, refusal: Refusal | None) -> None:
+        self._new_refusals[key] = refusal
+        if refusal:
+            self._refusals[key] = refusal
+        else:
+            del self._refusals[key]
+
+    def _copied_row(self, batch: RowBatch) -> str | None:
+        counted: dict[bytes, int] = {}
+        places: dict[bytes, int] = {}
+        for place, digest in enumerate(batch.digests):
+            before = counted[digest] + 1 if digest in counted else self._times_sold.get(digest, 0)
+            counted[digest] = before
+            if before:
+                places[digest] = place
+        rows = self._live.pricing.rows_bought + len(batch.digests)
+        for digest, place in places.items():
+            if self._live.reference.is_copy(batch.X[place], counted[digest], rows):
+                return f"Row {place + 1} is a copy of a row that was sold, or is in this batch."
+        return None
+
+    def _reply(self, offer: Offer) -> Reply:
+        price, expires = self._money(offer.price), _timestamp(offer.expires)
+        return {"id": offer.id, "price": price, "expires_at": expires, "reason": None}
+
+    def _no_offer(self, batch: RowBatch, reason: str) -> Reply:
+        id, now = NO_OFFER + batch.key.hex(), _timestamp(self._journal.time)
+        return {"id": id, "price": None, "expires_at": now, "reason": reason}
+
+    def save(self) -> None:
+        if not (self._sellers or self._new_offers):
+            return
+        live, store = self._live, self._store
+        store.save_offers(self._new_offers.values())
+        store.save_refusals(self._new_refusals)
+        store.save_times_sold(self._new_times_sold)
+        store.add_sales(self._sales)
+        store.save_standings(live.name, {s: live.standings[s].to_list() for s in self._sellers})
+        pricing, reference = live.pricing, live.reference
+        if pricing.rows_bought > _PROGRESS_STEP * live.tally["scored"]:
+            live.tally["scored"] = pricing.rows_bought
+            score = pricing.valuer.score(reference.X, reference.scaled(reference.y))
+            store.add_progress(live.name, pricing.rows_bought, pricing.information, score)
+        live.version = store.save_state(live.name, live.tally, pricing.to_bytes())
+
+
+def _as_priced(offer: Offer, batch: RowBatch | None) -> Quote:
+    rows = None if batch is None else batch.X
+    return Quote(offer.number, offer.size, offer.gain, 0.0, offer.planned, None, rows)
+
+
+def _timestamp(milliseconds: int) -> str:
+    seconds, rest = divmod(milliseconds, 1000)
+    return f"{_second(seconds)}.{rest:03}Z"
+
+
+@lru_cache(maxsize=16)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
