@@ -1,0 +1,51 @@
+"""How far to believe the sample counts that clients claim."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import median
+
+from fairdue.errors import InputError
+from fairdue.valuation.settings import check_whole
+
+_PLAUSIBLE = 3  # times the median of the other clients' claims
+
+
+@dataclass(frozen=True)
+class CountLimits:
+    """A client's registered count is its limit, or else the `cap`.
+
+    With neither, a claim far above the others' counts as a typical one. Cutting it only to the
+    limit of belief would make the wildest claim the best.
+    """
+
+    registered: Mapping[str, int]
+    cap: int | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.registered, Mapping) or not all(
+            isinstance(name, str) for name in self.registered
+        ):
+            raise InputError("Give the registered samples as {name: count}.")
+        for name, count in self.registered.items():
+            check_whole(f"The registered count of {name}", count, 0)
+        if self.cap is not None:
+            check_whole("max_samples", self.cap, 1)
+
+    def apply(self, claims: Mapping[str, float]) -> tuple[dict[str, float], dict[str, str]]:
+        """The counts to use, and a note for each that is not the claim."""
+        counts, notes = dict(claims), {}
+        for name, claim in claims.items():
+            if (limit := self.registered.get(name, self.cap)) is not None and claim > limit:
+                counts[name] = limit
+                notes[name] = f"it claimed {claim:,.0f} samples, but its limit is {limit:,}"
+        for name, own in (limited := dict(counts)).items():
+            if name in self.registered or self.cap is not None:
+                continue
+            others = [count for other, count in limited.items() if other != name and count]
+            if others and own > _PLAUSIBLE * median(others):
+                counts[name] = median(others)
+                notes[name] = (
+                    f"it claimed {own:,.0f} samples, over {_PLAUSIBLE} times the others' median, "
+                    "and was counted at that median. If the claim is true, register it in `samples`"
+                )
+        return counts, notes

@@ -1,0 +1,261 @@
+"""Contribution accounting for Flower: `strategy = Accounted(FedAvg(), score)`."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fairdue.errors import InputError, needs_extra
+from fairdue.federated.contributions import Contributions
+from fairdue.federated.counts import CountLimits
+from fairdue.federated.rounds import Score, left_out
+from fairdue.federated.updates import Arrays, BadUpdate, read_model
+from fairdue.valuation.settings import check_whole
+
+with needs_extra("flower"):
+    from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
+    from flwr.serverapp import Grid
+    from flwr.serverapp.strategy import FedAvg, FedXgbBagging, FedXgbCyclic, Result, Strategy
+    from flwr.supercore.utils import get_flwr_home
+
+    from fairdue.federated import messages
+
+_LOG = logging.getLogger("flwr")  # Flower sends this one to `flwr run --stream`
+_HOOKS = ("configure_train", "aggregate_train")
+
+
+class Accounted(Strategy):
+    """Run a strategy as it is, and keep a book of what each client contributed.
+
+    The strategy sees every reply but those that would break it: NaN, or the wrong shape.
+    `book` is the `Contributions`; `valuation()` and `payout()` are its methods.
+
+    Args:
+        score: From the model, as a list of arrays, to a number that is higher when it is better.
+        evaluations: The most calls of `score` in a round.
+        path: The file that the book is saved to after each round, and resumed from if it exists.
+            By default a new file under Flower's home, whose name is logged.
+        names: Names by node id. Otherwise a node has its registered name, or else "node-ID".
+        samples: Registered sample counts by name. A larger claim earns no more.
+        max_samples: The same limit for all other clients. Without it, a claim of over three
+            times the others' median counts as that median.
+        select: Train only this many of the nodes that the strategy picks, by their value so far.
+    """
+
+    def __init__(
+        self,
+        strategy: Strategy,
+        score: Score,
+        *,
+        evaluations: int = 500,
+        seed: int = 0,
+        path: str | PathLike[str] | None = None,
+        names: Mapping[int, str] | None = None,
+        samples: Mapping[str, int] | None = None,
+        max_samples: int | None = None,
+        select: int | None = None,
+    ) -> None:
+        _check(strategy, score, names or {}, select)
+        self.strategy, self._select = strategy, select
+        self._configure, self._aggregate = strategy.configure_train, strategy.aggregate_train
+        self._limits = CountLimits(samples or {}, max_samples)
+        keys = [getattr(layer, "weighted_by_key", None) for layer in _layers(strategy)]
+        self._count_key = next(filter(None, keys), None)
+
+        if path is not None and Path(path).exists():
+            self.book = Contributions.load(path, score, evaluations, seed)
+        else:
+            self.book = Contributions(score, evaluations, seed)
+        new = f"{time.strftime('%Y%m%d-%H%M%S')}-{self.book.id[-8:]}.json"
+        self.path = Path(get_flwr_home() / "fairdue" / new if path is None else path).absolute()
+        self.valuation, self.payout = self.book.valuation, self.book.payout
+        self._names: dict[str, str] = self.book.extras.setdefault("nodes", {})
+        self._given = {str(node): name for node, name in (names or {}).items()}
+        self._keys: list[str] = []
+        self._model: Arrays = []
+        self._asked: list[int] = []
+        self._has_begun = False
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "strategy" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.strategy, name)
+
+    def summary(self) -> None:
+        self.strategy.summary()
+
+    def start(self, *arguments: Any, **options: Any) -> Result:
+        """Run the strategy's own loop, which it may have rewritten, through the accounting."""
+        attributes = vars(self.strategy)
+        own = {hook: attributes[hook] for hook in _HOOKS if hook in attributes}
+        attributes.update({hook: getattr(self, hook) for hook in _HOOKS})
+        self._has_begun = False
+        try:
+            return self.strategy.start(*arguments, **options)
+        finally:
+            for hook in _HOOKS:
+                del attributes[hook]
+            attributes.update(own)
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        self._keys = list(arrays)
+        try:
+            self._model = read_model(messages.views(arrays, self._keys))
+        except BadUpdate as reason:
+            raise InputError(f"The global model cannot be used because {reason}.") from None
+        if not self._has_begun:
+            self._begin()
+        sent = list(self._configure(server_round, arrays, config, grid))
+        messages.refuse_secure_aggregation(sent)
+        for node in sorted(grid.get_nodes(), key=lambda node: (node.registered_at, node.node_id)):
+            self._name(node.node_id, node.name)
+        if self._select is not None:
+            names = [self._name(message.metadata.dst_node_id) for message in sent]
+            chosen = set(self.book.select(names, self._select))
+            sent = [message for message, name in zip(sent, names, strict=True) if name in chosen]
+        self._asked = [message.metadata.dst_node_id for message in sent]
+        return sent
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        if not self._model:
+            raise InputError("No model was sent in this round. Call configure_train first.")
+        model, self._model, replies = self._model, [], list(replies)
+        messages.refuse_secure_aggregation(replies)
+        passed, updates, notes = self._read(replies, model)
+        messages.refuse_masks(model, list(updates.values()))
+        arrays, metrics = self._aggregate(server_round, passed)
+
+        if arrays is None:  # the model stays as it was, so these updates added nothing
+            notes |= dict.fromkeys(updates, "the strategy discarded the round")
+            updates = {}
+        counts, doubts = self._limits.apply({name: n for name, (_, n) in updates.items()})
+        believed = {name: (updates[name][0], count) for name, count in counts.items()}
+        for name, note in self.book.record(model, believed, notes | doubts).notes.items():
+            _LOG.warning("fairdue: %r: %s", name, note)
+        if doubts:
+            self._remark(
+                "The strategy averaged by the claimed sample counts and the accounts by the "
+                "believed ones, so the values need not add up to the model's gain."
+            )
+        starts = self.book.extras.setdefault("starts", {})
+        starts[messages.fingerprint(model)] = len(self.book.rounds) - 1
+        reached = model if arrays is None else messages.views(arrays, list(arrays))
+        starts[messages.fingerprint(reached)] = len(self.book.rounds)
+        self.book.save(self.path)
+        return arrays, metrics
+
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        return self.strategy.configure_evaluate(server_round, arrays, config, grid)
+
+    def aggregate_evaluate(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> MetricRecord | None:
+        return self.strategy.aggregate_evaluate(server_round, replies)
+
+    def _read(
+        self, replies: list[Message], model: Arrays
+    ) -> tuple[list[Message], dict[str, tuple[Arrays, float]], dict[str, str]]:
+        """The replies to pass on, the updates in them, and what went wrong for the others."""
+        passed, updates = [], {}
+        notes = {self._name(node): "it did not answer in time" for node in self._asked}
+        for reply in replies:
+            name = self._name(reply.metadata.src_node_id)
+            try:
+                if reply.has_error():
+                    notes[name] = "its training failed"
+                else:
+                    updates[name] = messages.read_reply(reply, self._keys, model, self._count_key)
+                    notes.pop(name, None)
+                passed.append(reply)
+            except BadUpdate as reason:
+                notes[name] = left_out(reason)
+        return passed, updates, notes
+
+    def _name(self, node: int, registered: str = "") -> str:
+        """A node keeps its first name, and never takes another's. Its own claims are ignored."""
+        key = str(node)
+        if key in self._given:
+            self._names[key] = self._given[key]
+        elif key not in self._names:
+            name = registered.strip()
+            if not name:
+                name = f"node-{node}"
+                self._remark(
+                    "Nodes with no registered name are paid by node id, which changes when an "
+                    "unauthenticated node restarts. Register them with the SuperLink, by name."
+                )
+            if name in {*self._names.values(), *self._given.values()}:
+                self._remark(f"Several nodes are named {name}. The later ones carry their ids.")
+                name = f"{name} (node-{node})"
+            self._names[key] = name
+        return self._names[key]
+
+    def _begin(self) -> None:
+        """Take up the book where this model left it, so that no round is paid for twice."""
+        self._has_begun = True
+        book, starts = self.book, self.book.extras.get("starts", {})
+        kept = starts.get(messages.fingerprint(self._model))
+        if kept is None and book.rounds:
+            self._remark(
+                f"After round {len(book.rounds)}, training resumed from a model that it had not "
+                "produced. All rounds count, so the values need not add up to the model's gain."
+            )
+        elif kept is not None and kept < len(book.rounds):
+            backup = self.path.with_name(f"{self.path.stem}.before-{time.time_ns()}.json")
+            book.save(backup)
+            self._remark(
+                f"Training went back to the start of round {kept + 1}, so the rounds up to "
+                f"{len(book.rounds)} were replaced. The earlier accounts are in {backup.name}."
+            )
+            del book.rounds[kept:]
+            book.extras["starts"] = {model: at for model, at in starts.items() if at <= kept}
+        if type(self.strategy).aggregate_train is not FedAvg.aggregate_train:
+            self._remark(
+                f"{type(self.strategy).__name__} is not plain FedAvg. The values say what each "
+                "update would have added under FedAvg, and need not add up to the model's gain."
+            )
+        book.save(self.path)  # a place that cannot be written should fail before any training
+        _LOG.info("fairdue: the accounts are kept in %s", self.path)
+
+    def _remark(self, text: str) -> None:
+        if text not in self.book.remarks:
+            self.book.remarks.append(text)
+            _LOG.warning("fairdue: %s", text)
+
+
+def _layers(strategy: Any) -> Iterator[Strategy]:
+    """A strategy and those that it wraps, as the privacy strategies do."""
+    while isinstance(strategy, Strategy):
+        yield strategy
+        strategy = getattr(strategy, "strategy", None)
+
+
+def _check(strategy: Any, score: Any, names: Mapping[int, str], select: int | None) -> None:
+    if type(strategy).__name__.startswith("SecAgg"):
+        raise InputError(messages.HIDDEN)
+    if not isinstance(strategy, Strategy):
+        raise InputError(
+            "Accounted wraps an instance of a strategy from flwr.serverapp.strategy, such as "
+            f"FedAvg(), not {strategy!r}."
+        )
+    if any(isinstance(layer, FedXgbBagging | FedXgbCyclic) for layer in _layers(strategy)):
+        raise InputError("Boosted trees cannot be averaged, so their updates cannot be valued.")
+    if score is None:
+        raise InputError("Give a score: a function from a list of arrays to a number.")
+    named = all(isinstance(name, str) and name.strip() for name in names.values())
+    if not named or len(set(names.values())) < len(names):
+        raise InputError("Give each node in `names` a name of its own, as text.")
+    if select is not None:
+        check_whole("select", select, 1)
+        if any(hasattr(layer, "num_sampled_clients") for layer in _layers(strategy)):
+            raise InputError(
+                "Selecting clients by value would void the privacy guarantee. Leave select out."
+            )

@@ -1,0 +1,193 @@
+"""One round of training as a cooperative game on its updates."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fairdue.arrays import Bools, Floats
+from fairdue.errors import InputError
+from fairdue.federated.updates import (
+    Arrays,
+    BadUpdate,
+    CoalitionModels,
+    is_unchanged,
+    read_count,
+    read_model,
+)
+from fairdue.valuation import Settings, value_function
+
+Score = Callable[[Arrays], float]
+Updates = Mapping[Any, tuple[Any, float]]
+
+_LEAST_TO_ESTIMATE = 11
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """What each client added in one round. The values add up to `after - before`.
+
+    Everyone who was asked has a value; `samples` has only those whose updates were used.
+    `notes` says, by client, what was wrong.
+    """
+
+    before: float
+    after: float
+    values: dict[str, float]
+    stderr: dict[str, float]
+    samples: dict[str, float]
+    exact: bool
+    evaluations: int
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+class _Unscorable(Exception):
+    """A coalition's score is not finite."""
+
+
+def left_out(reason: object) -> str:
+    return f"its update was left out because {reason}"
+
+
+def value_round(
+    score: Score, model: Any, updates: Updates, notes: Mapping[str, str], settings: Settings
+) -> Round:
+    try:
+        start = read_model(model)
+    except BadUpdate as reason:
+        raise InputError(f"The global model cannot be used because {reason}.") from None
+    if not start:
+        raise InputError("The global model is empty. Give a list of its arrays.")
+    usable, faults = _read_updates(updates, start)
+    notes = dict(notes) | faults
+    with closing(_Game(score, start, usable, settings)) as game:
+        if not math.isfinite(game.score_of([])):
+            raise InputError("The global model's score is not finite. Check the score function.")
+        try:
+            result = game.solve()
+        except _Unscorable:
+            result = None
+            wild = [name for name in game.players if not math.isfinite(game.score_of([name]))]
+    if result is None:
+        notes |= dict.fromkeys(wild, left_out("the model has no finite score with it"))
+        tame = {name: update for name, update in usable.items() if name not in wild}
+        with closing(_Game(score, start, tame, settings)) as retry:
+            try:
+                result = replace(retry.solve(), evaluations=game.evaluations + retry.evaluations)
+            except _Unscorable as members:
+                raise InputError(
+                    f"The score is not finite with the updates of {members}. "
+                    "Use a bounded score, such as the Brier score."
+                ) from None
+    nothing = dict.fromkeys(sorted({*usable, *notes}), 0.0)
+    return replace(
+        result, values=nothing | result.values, stderr=nothing | result.stderr, notes=notes
+    )
+
+
+def _read_updates(
+    updates: Updates, start: Arrays
+) -> tuple[dict[str, tuple[Arrays, float]], dict[str, str]]:
+    """Sorted by name, so that the order of arrival changes nothing."""
+    if not isinstance(updates, Mapping) or not all(
+        isinstance(update, tuple | list) and len(update) == 2 for update in updates.values()
+    ):
+        raise InputError("Give the updates as {name: (arrays, samples)}.")
+    named = {str(name): update for name, update in updates.items()}
+    if len(named) < len(updates) or not all(name.strip() for name in named):
+        raise InputError("Clients' names must differ as text, and none may be blank.")
+    usable, notes = {}, {}
+    for name in sorted(named):
+        try:
+            usable[name] = read_model(named[name][0], start), read_count(named[name][1])
+        except BadUpdate as reason:
+            notes[name] = left_out(reason)
+    return usable, notes
+
+
+class _Game:
+    """Clients who changed nothing keep their weight in the average, but are not players."""
+
+    def __init__(
+        self,
+        score: Score,
+        start: Arrays,
+        updates: dict[str, tuple[Arrays, float]],
+        settings: Settings,
+    ) -> None:
+        self._score, self._settings = score, settings
+        self._samples = {name: samples for name, (_, samples) in updates.items()}
+        self.players = [
+            name
+            for name, (arrays, samples) in updates.items()
+            if samples and not is_unchanged(arrays, start)
+        ]
+        total = sum(self._samples.values())
+        weights = np.array([self._samples[name] / total for name in self.players])
+        self._models = CoalitionModels(start, [updates[name][0] for name in self.players], weights)
+        self._known: dict[bytes, float] = {}
+
+    def close(self) -> None:
+        """Free the arrays now: the estimator's reference cycles may keep this object for long."""
+        del self._models
+
+    @property
+    def evaluations(self) -> int:
+        return len(self._known)
+
+    def score_of(self, members: list[str]) -> float:
+        return self._score_of(np.isin(self.players, members))
+
+    def _score_of(self, coalition: Bools) -> float:
+        key = np.packbits(coalition).tobytes()
+        if key not in self._known:
+            given = self._score(self._models.of(coalition))
+            try:
+                self._known[key] = float(given)
+            except (TypeError, ValueError):
+                raise InputError(
+                    f"The score function returned a {type(given).__name__}. "
+                    "It must return one number, higher for a better model."
+                ) from None
+        return self._known[key]
+
+    def _gains(self, coalitions: Bools) -> Floats:
+        scores = []
+        for coalition in coalitions:
+            scores.append(self._score_of(coalition))
+            if not math.isfinite(scores[-1]):
+                raise _Unscorable(", ".join(np.array(self.players)[coalition]))
+        return np.array(scores) - self.score_of([])
+
+    def solve(self) -> Round:
+        players, settings = len(self.players), self._settings
+        gain = self._gains(np.ones((1, players), np.bool_))[0]
+        values = stderr = np.zeros(0)
+        exact = True
+        if players:
+            if settings.evaluations and settings.evaluations < 2**players:
+                if settings.evaluations < _LEAST_TO_ESTIMATE:
+                    raise InputError(
+                        f"{players} clients need at least {min(2**players, _LEAST_TO_ESTIMATE)} "
+                        f"evaluations a round, but {settings.evaluations} are allowed."
+                    )
+                # The estimator may not ask for the full coalition, which is already scored.
+                settings = replace(settings, evaluations=settings.evaluations - 1)
+            # Not `value_game`, which would hold the user's score function to one thread.
+            found = value_function(self._gains, players, settings)
+            values, stderr, exact = found.values, found.stderr, found.exact
+        if not exact:  # the total is known, so the least certain values take up the difference
+            doubt = stderr**2 if np.isfinite(stderr).all() and stderr.any() else np.ones(players)
+            values = values + (gain - values.sum()) * doubt / doubt.sum()
+        return Round(
+            before=self.score_of([]),
+            after=self.score_of(self.players),
+            values=dict(zip(self.players, values.tolist(), strict=True)),
+            stderr=dict(zip(self.players, stderr.tolist(), strict=True)),
+            samples=self._samples,
+            exact=exact,
+            evaluations=self.evaluations,
+        )

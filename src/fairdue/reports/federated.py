@@ -1,0 +1,79 @@
+"""A federation's payout as a page, with the course of its training."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from markupsafe import Markup
+from numpy.typing import ArrayLike
+
+from fairdue.arrays import Floats
+from fairdue.federated import Contributions
+from fairdue.files import write_files
+from fairdue.payouts import Payout
+from fairdue.reports.charts import chart
+from fairdue.reports.payout import payout_page
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from fairdue.federated.rehearsal import Rehearsal
+
+FILES = ("payouts.csv", "rounds.csv", "report.html")
+_MOST_LINES = 10
+_LONGEST_LABEL = 24
+
+
+def write_report(directory: str | PathLike[str], payout: Payout, book: Contributions) -> None:
+    """Write payouts.csv, rounds.csv and report.html for a book and its payout."""
+    if [payment.provider for payment in payout.payouts] != book.names:
+        raise ValueError("the payout is not this book's")
+    scores = [*(round.before for round in book.rounds), book.rounds[-1].after]
+    write_files(Path(directory), _files(payout, book.by_round, {"Score": scores}, None))
+
+
+def rehearsal_files(rehearsal: "Rehearsal") -> dict[str, bytes]:
+    curves: dict[str, ArrayLike] = (
+        {"R²": rehearsal.scores}
+        if rehearsal.accuracy is None
+        else {"Accuracy": rehearsal.accuracy, "Brier skill": rehearsal.scores}
+    )
+    return _files(rehearsal.payout, rehearsal.by_round, curves, rehearsal)
+
+
+def _files(
+    payout: Payout, by_round: Floats, curves: dict[str, ArrayLike], rehearsal: "Rehearsal | None"
+) -> dict[str, bytes]:
+    import polars as pl
+
+    from fairdue.tables import csv_bytes
+
+    names, rounds = [payment.provider for payment in payout.payouts], len(by_round)
+    totals = np.vstack([np.zeros(len(names)), by_round.cumsum(axis=0)])
+    shown = np.argsort(-totals[-1], kind="stable")
+    if len(shown) > _MOST_LINES:
+        shown = np.delete(shown, np.s_[_MOST_LINES // 2 : -_MOST_LINES // 2])
+    page = payout_page(
+        payout,
+        "federated.html",
+        quality=_by_round(list(curves.items()), " and ".join(curves)),
+        totals=_by_round([(names[i], totals[:, i]) for i in shown], "Value so far"),
+        is_cut=len(shown) < len(names),
+        values=list(zip(names, by_round.T.tolist(), strict=True)),
+        rounds=rounds,
+        rehearsal=rehearsal,
+    )
+    long = {"round": np.arange(1, rounds + 1).repeat(len(names)), "provider": names * rounds}
+    table = pl.DataFrame(long | {"value": by_round.ravel()})
+    return dict(zip(FILES, [payout.to_csv(), csv_bytes(table), page.encode()], strict=True))
+
+
+def _by_round(lines: list[tuple[str, ArrayLike]], label: str) -> Markup:
+    def draw(axes: "Axes") -> None:
+        drawn = [axes.plot(points)[0] for _, points in lines]
+        axes.locator_params(axis="x", integer=True)
+        names = [n if len(n) <= _LONGEST_LABEL else n[:_LONGEST_LABEL] + "…" for n, _ in lines]
+        axes.legend(drawn, names, loc="upper left", bbox_to_anchor=(1, 1))
+
+    return chart(draw, x="Round", y=label)
