@@ -135,6 +135,15 @@ def test_dates(read, cell):
     ]
 
 
+def test_commas_in_a_title_or_header_do_not_hide_semicolons(read):
+    assert read("Report, 2024\nx;y\n1,5;2\n2,5;3\n").frame.rows() == [(1.5, 2), (2.5, 3)]
+    assert read("a, kg;b, m;c\n1,5;2,5;x\n").frame.rows() == [(1.5, 2.5, "x")]
+
+
+def test_a_last_row_with_only_a_name_is_no_note(read):
+    assert read("name,a,b\nAda,1,2\nBo,,\n").frame.height == 2
+
+
 def test_rows_know_their_line_and_their_spelling(read):
     table = read('Title\n\na,b,c\n01,"two\nlines",?\n\n1.50,x,3\n2,y\n')
     assert [table.where(row) for row in range(3)] == [f"line {n} of t.csv" for n in (4, 7, 8)]

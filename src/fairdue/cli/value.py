@@ -91,7 +91,8 @@ def value(
     if out is not None:
         check_output(out, [table, validation, checkpoint])
     reading = reading or options.TableOptions()
-    keywords = asdict(reading) | {"task": reading.task or implied_task(settings)}
+    keywords = asdict(reading)
+    keywords["task"] = reading.task or implied_task(settings)
     with working("Valuing") as progress:
         dataset = load_dataset(table, target=target, provider=provider, group=group, **keywords)
         inputs = Inputs.of_dataset(dataset, validation)
@@ -168,6 +169,7 @@ def _print(dataset: "Dataset", valuation: "Valuation", out: Path | None) -> None
     def lines(part: "pl.DataFrame") -> list[list[object]]:
         return [[*row[:-2], figure(row[-2]), figure(row[-1])] for row in part.iter_rows()]
 
+    rows: list[list[object]]
     if frame.height > (2 if dataset.providers is None else 10) * _ENDS:
         rows = [*lines(frame.head(_ENDS)), ["..."], *lines(frame.tail(_ENDS))]
     else:

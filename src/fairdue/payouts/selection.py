@@ -13,7 +13,7 @@ from fairdue.errors import InputError
 from fairdue.inputs import Inputs, implied_task
 from fairdue.money import Amount, Currency, apportion
 from fairdue.payouts.copies import find_copies
-from fairdue.payouts.firm import Curve, Firm
+from fairdue.payouts.firm import Curve, Firm, MeasuredCurve
 from fairdue.payouts.holdings import Holdings
 from fairdue.payouts.purchase import Purchase
 from fairdue.payouts.ranks import rank_cells
@@ -23,6 +23,7 @@ from fairdue.valuation import Progress, Settings
 
 _ASSUMED_REVENUE = "10000"
 _POOR_FIT = 0.05  # the fitted curve's miss, as a fraction of the measured peak
+_CLEARLY_BETTER = 0.03
 _MOST_GROUPS = 20
 _LESS_BALANCED = 0.05
 
@@ -155,6 +156,13 @@ def select(
             )
         size = 0
         notices.append("The rows of positive value are all of one class, and would train nothing.")
+    at_random = MeasuredCurve(trials.curve.sizes, trials.at_random)
+    if size and at_random(size) > trials.curve(size) + _CLEARLY_BETTER:
+        notices.append(
+            f"As many rows taken at random did better ({at_random(size):.0%} against "
+            f"{trials.curve(size):.0%}), so these values are a poor guide to what to buy. "
+            "Sample for longer, or choose another method or metric."
+        )
     earned = int(firm.revenue(curve, size))
     pool = int(earned * Fraction(str(firm.share)))
     prices = [fee + part for part in apportion(pool, values[:size])] if size else []

@@ -130,7 +130,7 @@ def load_dataset(
     providers, provider_names = (
         (None, []) if provider is None else roles.code_providers(rows[provider], notices)
     )
-    groups = None if group is None else roles.code_groups(rows[group])
+    groups = None if group is None else roles.code_groups(rows, group)
     order = None if received is None else roles.order_received(rows, received, notices)
 
     set_aside = ignored | {target, provider, group, received}

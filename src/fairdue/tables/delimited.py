@@ -15,9 +15,9 @@ import polars as pl
 from fairdue.errors import InputError
 from fairdue.tables.cells import FORMULA_START, SPACES
 from fairdue.tables.layout import HEAD_ROWS, Block, Page, column_names, find_header
-from fairdue.tables.limits import MAX_LINE_CHARACTERS, check_limit, check_shape
+from fairdue.tables.limits import MAX_CELLS, MAX_LINE_CHARACTERS, MAX_ROWS, check_limit, check_shape
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also occur in titles and numbers
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 20
 _BLOCK_CHARACTERS = 1 << 23
@@ -37,7 +37,7 @@ def open_delimited(path: Path, expect: Sequence[str], encoding: str | None) -> P
     layouts = {separator: _header(head, separator, expect) for separator in _SEPARATORS}
     separator = max(layouts, key=lambda separator: layouts[separator][0])
     _, header, above = layouts[separator]
-    check_shape(0, len(header))
+    _check_size(path, len(header))
     names = column_names([re.sub(_PROTECTED, r"\1", name) for name in header])
 
     def blocks() -> Iterator[Block]:
@@ -56,6 +56,17 @@ def open_delimited(path: Path, expect: Sequence[str], encoding: str | None) -> P
                 yield block
 
     return Page(names, blocks, separator)
+
+
+def _check_size(path: Path, columns: int) -> None:
+    """Count the lines of a file so large that it could be past a limit, which beats parsing it."""
+    size, lines = path.stat().st_size, 0
+    check_shape(0, columns)
+    if size > min(MAX_CELLS, MAX_ROWS * max(columns, 1)):
+        with path.open("rb") as file:
+            while data := file.read(_SAMPLE_BYTES):
+                lines += data.count(b"\n")
+                check_shape(lines - HEAD_ROWS, columns)
 
 
 def _encoding_of(path: Path) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 
 from fairdue.arrays import Ints
 from fairdue.errors import InputError
-from fairdue.tables.cells import SPACES, cell_number
+from fairdue.tables.cells import SPACES
 from fairdue.tables.names import fold, quoted
 
 HEAD_ROWS = 100  # the header lies among the first so many rows
@@ -95,7 +95,7 @@ def data_rows(block: Block, is_last: bool, skipped: dict[str, list[int]]) -> Blo
     for back in range(1, len(at) + 1 if is_last else 0):
         if at[-back] != cells.height - back:
             break
-        if filled[-back] == 1 and len(names) > 2 and cell_number(first[-back]) is None:
+        if filled[-back] == 1 and len(names) > 2 and _is_sentence(first[-back]):
             note[-back] = True
         elif filled[-back]:
             break
@@ -110,6 +110,10 @@ def data_rows(block: Block, is_last: bool, skipped: dict[str, list[int]]) -> Blo
         skipped["a total"] = [int(lines[-1])]
         cells, lines = cells.head(-1), lines[:-1]
     return Block(cells, lines, block.short_line)
+
+
+def _is_sentence(cell: str) -> bool:
+    return ": " in cell or len(cell.split()) > 2
 
 
 def _ends_in_total(cells: pl.DataFrame) -> bool:

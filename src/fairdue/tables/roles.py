@@ -145,9 +145,9 @@ def code_providers(column: pl.Series, notices: list[str]) -> tuple[Ints, list[st
     return codes_of(column, names), names
 
 
-def code_groups(column: pl.Series) -> Ints:
+def code_groups(rows: Rows, name: str) -> Ints:
     """A code for each group. A row with a gap is a group of its own."""
-    column = without_gaps(column)
+    column = without_gaps(flat_column(rows.table, name).gather(rows.index))
     codes = codes_of(column, column.drop_nulls().unique(maintain_order=True).to_list())
     alone = codes < 0
     codes[alone] = codes.max() + 1 + np.arange(alone.sum())
