@@ -70,6 +70,13 @@ def test_a_sweep_peaks_at_the_best_reward(plan):
     assert best["value"] == 13 == pytest.approx(result["totals"]["reward"])
 
 
+def test_only_a_blank_lifts_a_cap(plan):
+    text = "name,samples,max_ghz\na,600,0.1\nb,600,{}\n"
+    capped, free = plan("reward", "--json", text=text.format("")).json["participants"]
+    assert capped["frequency"] <= 1e8 < free["frequency"]
+    assert "Row 2 (b): the max_ghz is missing" in plan("reward", text=text.format("#REF!")).err
+
+
 def test_a_sweep_marks_what_cannot_be_solved(plan):
     assert "unsolved" in plan("quantity", "--sweep", "elasticity=0.5:1:2").out
 

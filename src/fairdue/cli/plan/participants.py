@@ -76,8 +76,9 @@ class People:
             if cells.dtype.is_temporal():
                 raise InputError(f"Column {key!r} of {table.name} holds dates. Give numbers.")
             values = rows.numbers(cells, "Write a plain number, with no unit.").to_numpy()
-            if default == np.inf:
-                values = np.where(np.isnan(values), np.inf, values)
+            if default == np.inf and np.isnan(values).any():  # blank lifts a limit; #REF! does not
+                written = table.written()[cells.name].cast(str).fill_null("")
+                values = np.where(written.str.strip_chars().eq("").to_numpy(), np.inf, values)
             # Checked here too, so that the message has the file's own column and unit.
             self.roster.check(key, values, zero=True, unlimited=default == np.inf)
             self.columns[key] = values

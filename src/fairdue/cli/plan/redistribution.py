@@ -82,6 +82,8 @@ def redistribution(
     columns = people.read(_COLUMNS)
     if levels > _MOST_LEVELS:
         raise InputError(f"{levels} levels are too many. Give at most {_MOST_LEVELS}.")
+    if method == "wpr" and intensity:
+        raise InputError("The method wpr has no transfers, so it takes no --intensity.")
     if curve_from is None:
         if target or model or curve_ignore:
             raise InputError("--target, --model and --curve-ignore need --curve-from TABLE.")

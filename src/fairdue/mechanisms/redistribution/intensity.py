@@ -13,7 +13,8 @@ def planner(game: RedistributionGame) -> RedistributionOutcome:
     """The highest welfare, if clients did as they were told. It need not be an equilibrium."""
     require_concave(game.accuracy, "The planner")
     options = game.options_for(0.0, np.full(game.roster.size, game.profit.sum()))
-    return game.outcome(maximum(options, game.accuracy, 1e-12)[0], "planner")
+    notice = "This is the highest welfare, which clients need not choose: see the Nash gap."
+    return game.outcome(maximum(options, game.accuracy, 1e-12)[0], "planner", notices=(notice,))
 
 
 def externality(game: RedistributionGame) -> float:
