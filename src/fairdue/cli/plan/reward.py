@@ -79,8 +79,11 @@ def reward(
             option = next(iter(physics), "no-reimburse").replace("_", "-")
             raise InputError(f"--{option} does not apply when the file gives cost_per_ghz.")
         else:
-            costs = {"cost": columns["cost_per_ghz"] / GIGA, "fixed_cost": columns["fixed_cost"]}
-            game = RewardGame(satisfaction=settings["satisfaction"], **shared | costs)
+            costs: dict[str, Any] = {
+                "cost": columns["cost_per_ghz"] / GIGA,
+                "fixed_cost": columns["fixed_cost"],
+            }
+            game = RewardGame(satisfaction=settings["satisfaction"], **shared, **costs)
         return solve(game, method, **tuning, **given(reward=settings["reward"]))
 
     settings = {"satisfaction": satisfaction, "reward": reward, **device}
