@@ -105,6 +105,7 @@ def value_inputs(inputs: Inputs, settings: Settings, run: Run) -> Valuation:
             inputs.y,
             classes=inputs.classes,
             providers=inputs.providers,
+            labels=inputs.labels,
             settings=settings,
             run=run,
         )
