@@ -1,7 +1,20 @@
 """What every command that pays does with its result: post it and show it."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from fairdue.cli.terminal import print_line, print_notices, print_table
+from fairdue.errors import InputError
 from fairdue.payouts import Payout
+
+
+def check_out(out: Path, names: Iterable[str], sources: list[Path]) -> None:
+    """Refuse now what would fail, or destroy an input, after the work."""
+    if not next(place for place in (out, *out.absolute().parents) if place.exists()).is_dir():
+        raise InputError(f"Cannot write to {out}: a file is in the way. Name a folder.")
+    for name in names:
+        if (out / name).is_dir() or (out / name).resolve() in map(Path.resolve, sources):
+            raise InputError(f"The results would replace {out / name}. Name another folder.")
 
 
 def post_payout(payout: Payout, db: str, id: str, memo: str) -> dict[str, object]:
@@ -10,6 +23,13 @@ def post_payout(payout: Payout, db: str, id: str, memo: str) -> dict[str, object
 
     with Ledger(db, payout.currency) as ledger:
         return {"name": ledger.database.name, "id": id, "posted": payout.post(ledger, id, memo)}
+
+
+def print_receipt(receipt: dict[str, object] | None) -> None:
+    if receipt and receipt["posted"]:
+        print_line(f"Posted to {receipt['name']} as {receipt['id']}.")
+    elif receipt:
+        print_line(f"Nothing more is owed in {receipt['name']}. To pay again, give a new --id.")
 
 
 def print_payout(payout: Payout) -> None:

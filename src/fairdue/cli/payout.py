@@ -62,14 +62,14 @@ def payout(
     Copied rows count once. Pay that is in doubt is held, and a notice says why.
     """
     from fairdue import payouts
-    from fairdue.cli.paying import post_payout, print_payout
+    from fairdue.cli.paying import check_out, post_payout, print_payout, print_receipt
     from fairdue.payouts.manifest import MANIFEST, describe_sources, manifest_bytes
 
     if id is not None and db is None:
         raise InputError("--id names a payout in a ledger. Give --db too, or leave it out.")
     sources = {"table": table} | ({} if validation is None else {"validation": validation})
     if out is not None:
-        _check_out(out, list(sources.values()))
+        check_out(out, _OUTPUTS, list(sources.values()))
     settings: dict[str, Any] = {
         "target": target,
         "provider": provider,
@@ -119,19 +119,7 @@ def payout(
     print_payout(result)
     if out is not None:
         print_line(f"Saved {', '.join(files)} in {out}.")
-    if receipt and receipt["posted"]:
-        print_line(f"Posted to {receipt['name']} as {receipt['id']}.")
-    elif receipt:
-        print_line(f"Nothing more is owed in {receipt['name']}. To pay again, give a new --id.")
-
-
-def _check_out(out: Path, sources: list[Path]) -> None:
-    """Refuse now what would fail, or destroy an input, after the work."""
-    if not next(place for place in (out, *out.absolute().parents) if place.exists()).is_dir():
-        raise InputError(f"Cannot write to {out}: a file is in the way. Name a folder.")
-    for name in _OUTPUTS:
-        if (out / name).is_dir() or (out / name).resolve() in map(Path.resolve, sources):
-            raise InputError(f"The results would replace {out / name}. Name another folder.")
+    print_receipt(receipt)
 
 
 def audit(

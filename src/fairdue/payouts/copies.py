@@ -34,7 +34,7 @@ def find_copies(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> I
 
     `ranks` comes from `rank_cells`, and `X` holds the same rows, encoded and scaled.
     """
-    pairs = lookalikes(ranks, X, providers, classes=classes)
+    pairs = _best_abroad(lookalikes(ranks, X, providers, classes=classes), providers)
     sizes = np.bincount(providers)
     ends = np.sort([providers[pairs.first], providers[pairs.second]], axis=0)
     between = ends[0] * len(sizes) + ends[1]
@@ -49,6 +49,15 @@ def find_copies(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> I
     eligible = (pairs.kind >= IDENTICAL) | (pairs.chance < _PLAUSIBLE)
     is_habit = np.bincount(habits, copied) > _HABIT * np.bincount(habits, eligible)
     return _components(pairs.where(copied | (eligible & is_habit[habits])), len(ranks))
+
+
+def _best_abroad(pairs: Pairs, providers: Ints) -> Pairs:
+    """A row is a disguised copy of at most one row of each other provider."""
+    other = providers[pairs.second]
+    order = np.lexsort([pairs.chance, other, pairs.first])
+    is_best = np.empty(len(order), np.bool_)
+    is_best[order] = np.diff(pairs.first[order] * len(providers) + other[order], prepend=-1) != 0
+    return pairs.where(is_best | (pairs.kind == IDENTICAL) | (providers[pairs.first] == other))
 
 
 def _beyond_chance(pairs: Pairs, providers: Ints, between: Ints, standard: _Standard) -> Bools:

@@ -6,7 +6,7 @@ guessing to 1: twice the ROC AUC less one for classes, and rank correlation for 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,19 +18,24 @@ _TRAINING_ROWS = 10_000  # of a pool
 _JUDGED_ROWS = 2_000  # of a provider
 _LEAST_ROWS = 10
 _FAR_BELOW = 0.25  # of the typical skill
-_OWN_RULE = 0.6  # of the skill of the provider's own model
+_OWN_RULE = 0.35  # the skill that a provider's own model must add to the others'
 _OWN_FOLDS = 4
 
 
-def uncorroborated(X: Floats, y: Any, classes: int, providers: Ints) -> Bools:
-    """For each provider, whether the others' models clearly fail on its rows.
+class Corroboration(NamedTuple):
+    doubted: Bools
+    skill: Floats  # of the others' models on each provider's rows; NaN where it cannot be told
+
+
+def corroborate(X: Floats, y: Any, classes: int, providers: Ints) -> Corroboration:
+    """Doubt each provider on whose rows the others' models clearly fail.
 
     They fail when their skill is far below the typical one, or when it is below the typical one
     and far below that of the provider's own model. Too few rows to tell is no evidence.
     """
     sizes = np.bincount(providers)
     rows_of = np.split(np.argsort(providers, kind="stable"), sizes.cumsum()[:-1])
-    judged = [_spaced(rows, _JUDGED_ROWS) for rows in rows_of]
+    judged = [evenly_spaced(rows, _JUDGED_ROWS) for rows in rows_of]
     noise = np.array([_noise(y[rows], classes) for rows in judged])
     doubt = noise * math.sqrt(4 + 2 * math.log(len(sizes)))  # more providers, more flukes
     failing = np.zeros(len(sizes), np.bool_)
@@ -41,12 +46,12 @@ def uncorroborated(X: Floats, y: Any, classes: int, providers: Ints) -> Bools:
             break
         typical = _median(skill[peers], _capped(1 / noise[peers] ** 2))
         failing = known & (skill < _FAR_BELOW * typical) & (skill + doubt < typical) & (typical > 0)
-        for p in np.flatnonzero(known & ~failing & (skill < min(typical, _OWN_RULE))):
+        for p in np.flatnonzero(known & ~failing & (skill < min(typical, 1 - _OWN_RULE))):
             own = _own_skill(X[judged[p]], y[judged[p]], classes)
-            failing[p] = own > max(typical, skill[p] / _OWN_RULE, skill[p] + doubt[p])
+            failing[p] = own > max(typical, skill[p] + max(_OWN_RULE, doubt[p]))
         if not failing.any():
             break
-    return failing
+    return Corroboration(failing, skill)
 
 
 def _skill_of_others(
@@ -60,7 +65,7 @@ def _skill_of_others(
     models = {}
     for pool in np.flatnonzero(loads >= _LEAST_ROWS):
         members = np.flatnonzero(pool_of == pool)
-        rows = _spaced(np.concatenate([rows_of[p] for p in members]), _TRAINING_ROWS)
+        rows = evenly_spaced(np.concatenate([rows_of[p] for p in members]), _TRAINING_ROWS)
         if np.ptp(y[rows]):
             models[pool] = _ridge(X[rows], y[rows], classes)
     skill = np.full(len(rows_of), np.nan)
@@ -135,5 +140,5 @@ def _median(values: Floats, weights: Floats) -> float:
     return float(np.interp(weights.sum() / 2, middles, values[order]))
 
 
-def _spaced(rows: Ints, most: int) -> Ints:
+def evenly_spaced(rows: Ints, most: int) -> Ints:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(np.int64)]

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from fairdue.arrays import Bools, Floats, Ints
+from fairdue.payouts.corroboration import Corroboration
 
 
 @dataclass(frozen=True)
@@ -18,32 +19,50 @@ class Holdings:
     holders: list[tuple[int, ...]]  # of each lot
     providers: int
     repeated: Ints  # each provider's surplus of copies of its own rows
+    yielded: Ints  # rows that a doubted provider lost to one that is not
     late: dict[tuple[int, int], int]  # rows that a provider sent after another one had
 
     @classmethod
-    def of(cls, labels: Ints, providers: Ints, received: Floats | None, X: Floats) -> "Holdings":
-        """Rows with the same label are copies. The earliest holders keep one version of them."""
+    def of(
+        cls,
+        labels: Ints,
+        providers: Ints,
+        received: Floats | None,
+        standing: Corroboration,
+        X: Floats,
+    ) -> "Holdings":
+        """Rows with the same label are copies, and the earliest holders keep one version of them.
+
+        Among those, a doubted provider yields to one that is not: otherwise real rows with
+        made-up targets would claim half of the originals.
+        """
         count = int(providers.max()) + 1
         copied = np.flatnonzero(np.bincount(labels)[labels] > 1)
         times = np.zeros(len(copied)) if received is None else received[copied]
-        # Of versions that arrived together, keep that of the provider with the less odd values.
-        norms = np.einsum("ij,ij->i", X, X)[copied]
-        oddness = np.bincount(providers[copied], norms, count)
-        oddness = oddness / np.bincount(providers[copied], minlength=count).clip(1)
-        order = np.lexsort([oddness[providers[copied]], times, labels[copied]])
+        sent_by, doubted = providers[copied], standing.doubted
+        # A copier must not spoil the original: keep the version with the less wild values, and
+        # failing that the one that the other providers' models predict better.
+        norms = np.bincount(sent_by, np.einsum("ij,ij->i", X, X)[copied], count)
+        wildness = np.rint(np.log1p(norms / np.bincount(sent_by, minlength=count).clip(1)))
+        merits = [key[sent_by] for key in (-standing.skill, wildness, doubted)]
+        order = np.lexsort([*merits, times, labels[copied]])
         copied, times = copied[order], times[order]
 
         lot_of, counts = providers.copy(), np.ones(len(labels), np.bool_)
         lots: dict[tuple[int, ...], int] = {(p,): p for p in range(count)}
-        repeated, late = np.zeros(count, np.int64), defaultdict[tuple[int, int], int](int)
+        repeated, yielded = np.zeros((2, count), np.int64)
+        late = defaultdict[tuple[int, int], int](int)
         starts = np.flatnonzero(np.diff(labels[copied], prepend=-1))
         senders, when = providers[copied].tolist(), times.tolist()
         for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(copied)], strict=False):
-            first = {senders[i] for i in range(start, end) if when[i] == when[start]}
+            earliest = {senders[i] for i in range(start, end) if when[i] == when[start]}
+            first = {sender for sender in earliest if doubted[sender] == doubted[senders[start]]}
             seen = set()
             for sender in senders[start:end]:
-                if sender not in first:
+                if sender not in earliest:
                     late[sender, senders[start]] += 1
+                elif sender not in first:
+                    yielded[sender] += 1
                 elif sender in seen:
                     repeated[sender] += 1
                 seen.add(sender)
@@ -52,7 +71,7 @@ class Holdings:
         used, numbered = np.unique(lot_of[counts], return_inverse=True)
         holders = list(lots)
         kept = [holders[lot] for lot in used]
-        return cls(np.flatnonzero(counts), numbered, kept, count, repeated, dict(late))
+        return cls(np.flatnonzero(counts), numbered, kept, count, repeated, yielded, dict(late))
 
     @property
     def shared(self) -> Bools:

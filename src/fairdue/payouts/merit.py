@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fairdue.api import value_inputs
+from fairdue.arrays import Ints
 from fairdue.coalitions import Plan, Split, cross_fit, make_problem, make_scorer
 from fairdue.errors import InputError
 from fairdue.inputs import Inputs
-from fairdue.payouts.corroboration import auc_noise
+from fairdue.payouts.corroboration import auc_noise, evenly_spaced
 from fairdue.payouts.screening import Screened
 from fairdue.valuation import Run, Settings, Valuation, value_data
 from fairdue.valuation.data import uninformed_score
@@ -18,6 +20,7 @@ from fairdue.valuation.data import uninformed_score
 WITHOUT_VALIDATION = ("oob", "entropy")
 _CLEAR_BY_CHANCE = 3.0  # deviations of a useless model's ROC AUC; folds share rows, hence not 2
 _CLEAR_BY_FOLDS = 2.0
+_TRIAL_ROWS = 100_000  # a gain that needs more is too small for the validation rows to show
 
 
 def value_lots(screened: Screened, settings: Settings, run: Run) -> Valuation:
@@ -35,7 +38,7 @@ def value_lots(screened: Screened, settings: Settings, run: Run) -> Valuation:
         )
     else:
         splits = inputs.splits(settings.seed)
-        parts = _parts_of(splits[0], inputs.classes, settings.seed)
+        parts = parts_of(splits[0], inputs.classes, settings.seed)
     check_better_than_guessing(inputs, parts or splits, settings)
     if settings.method in WITHOUT_VALIDATION:
         valuation = value_inputs(replace(inputs, notices=()), settings, run)
@@ -76,7 +79,7 @@ def _noting(valuation: Valuation, notice: str) -> Valuation:
     return replace(valuation, notices=(*valuation.notices, notice))
 
 
-def _parts_of(whole: Split, classes: int, seed: int) -> list[Split]:
+def parts_of(whole: Split, classes: int, seed: int) -> list[Split]:
     """The same training rows, judged by disjoint parts of a validation table, if it has enough."""
     try:
         folds = cross_fit(whole.X_validation, whole.y_validation, classes=classes, seed=seed)
@@ -89,12 +92,13 @@ def check_better_than_guessing(inputs: Inputs, splits: Sequence[Split], settings
     """Done before valuing, since sampling would spend all its patience on a game of noise."""
     everyone, scores, baselines = Plan.of_masks(np.ones((1, 1), np.bool_)), [], []
     for split in splits:
+        rows = evenly_spaced(split.train, _TRIAL_ROWS)
         problem = make_problem(
-            inputs.X,
-            inputs.y,
-            split,
+            inputs.X[rows],
+            inputs.y[rows],
+            replace(split, train=np.arange(len(rows))),
             classes=inputs.classes,
-            owners=np.zeros(len(inputs.y), np.int64),
+            owners=np.zeros(len(rows), np.int64),
             metric=settings.metric,
             seed=settings.seed,
             labels=inputs.labels,
@@ -102,15 +106,20 @@ def check_better_than_guessing(inputs: Inputs, splits: Sequence[Split], settings
         scores.append(make_scorer(settings.model, problem).scores(everyone)[0])
         given = settings.baseline
         baselines.append(uninformed_score(problem) if given is None else given)
+    against_chance = problem.metric == "roc_auc" and settings.baseline is None
+    check_gain(scores, baselines, [s.y_validation for s in splits] if against_chance else None)
+
+
+def check_gain(scores: Any, baselines: Any, judged: Sequence[Ints] | None = None) -> None:
+    """Refuse scores, one a split, that luck explains. For ROC AUC, give each split's classes."""
     gains, margin = np.subtract(scores, baselines), 0.0
-    if problem.metric == "roc_auc" and settings.baseline is None:
-        noise = math.hypot(*(auc_noise(split.y_validation) for split in splits)) / len(splits)
-        margin = _CLEAR_BY_CHANCE * noise
-    elif len(splits) > 1:
-        margin = _CLEAR_BY_FOLDS * gains.std(ddof=1) / math.sqrt(len(splits))
+    if judged is not None:
+        margin = _CLEAR_BY_CHANCE * math.hypot(*map(auc_noise, judged)) / len(judged)
+    elif len(gains) > 1:
+        margin = _CLEAR_BY_FOLDS * gains.std(ddof=1) / math.sqrt(len(gains))
     if not gains.mean() > margin:
         raise InputError(
-            f"With all the data the model scores {np.mean(scores):.3f}, which is not clearly "
+            f"With everyone's data the model scores {np.mean(scores):.3f}, which is not clearly "
             f"better than guessing ({np.mean(baselines):.3f}). There is nothing to divide by "
             "merit, so nothing is paid. Check the target, add data, or try another model."
         )

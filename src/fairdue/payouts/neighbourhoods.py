@@ -14,7 +14,7 @@ from fairdue.arrays import Floats, Ints
 from fairdue.payouts.ranks import Ranks
 
 _TREES = 6
-_LEAST_WINDOW = 12
+_LEAST_WINDOW = 8
 _EFFORT = 5e8  # cells compared on each side of a row; small tables are searched in full
 _TWINS, _RIVALS, _CLOSEST = 3, 8, 12
 

@@ -15,7 +15,17 @@ def rank_cells(cells: pl.DataFrame, y: Any) -> Ranks:
     """Each cell's dense rank in its column, with 0 for a gap. The last column is the target's."""
     ranks = np.empty((cells.height, cells.width + 1), np.int32)
     for position, column in enumerate([*cells, pl.Series(y)]):
-        ranks[:, position] = column.rank("dense").fill_null(0).to_numpy()
+        ranks[:, position] = _dense_ranks(column)
+    return ranks
+
+
+def _dense_ranks(column: pl.Series) -> Ranks:
+    if not column.dtype.is_float():
+        return column.rank("dense").fill_null(0).to_numpy()
+    values = column.fill_null(-np.inf).to_numpy()  # NumPy sorts floats several times faster
+    order, ranks = np.argsort(values), np.empty(len(values), np.int32)
+    ascending = values[order]
+    ranks[order] = np.cumsum(ascending != np.append(-np.inf, ascending[:-1]), dtype=np.int32)
     return ranks
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fairdue.arrays import Bools, Floats, Ints
 from fairdue.inputs import Inputs
 from fairdue.payouts.copies import find_copies
-from fairdue.payouts.corroboration import uncorroborated
+from fairdue.payouts.corroboration import corroborate
 from fairdue.payouts.dividing import Claims
 from fairdue.payouts.holdings import Holdings
 from fairdue.payouts.ranks import Keys, Ranks, rank_cells, row_keys
@@ -86,7 +86,8 @@ class Screened:
         given = table.inputs
         assert given.providers is not None
         labels = find_copies(table.ranks, given.X, given.providers, classes=bool(given.classes))
-        holdings = Holdings.of(labels, given.providers, table.received, given.X)
+        standing = corroborate(given.X, given.y, given.classes, given.providers)
+        holdings = Holdings.of(labels, given.providers, table.received, standing, given.X)
         kept = holdings.rows if len(holdings.rows) < len(labels) else slice(None)
         inputs = replace(
             given,
@@ -96,9 +97,11 @@ class Screened:
             names=np.arange(len(holdings.holders)),
             groups=None if given.groups is None else given.groups[kept],
         )
-        doubted = np.zeros(len(holdings.holders), np.bool_)
-        if inputs.validation is None:
-            doubted = uncorroborated(inputs.X, inputs.y, inputs.classes, holdings.lots)
+        doubted = standing.doubted
+        if inputs.validation is not None:
+            doubted = np.zeros(len(holdings.holders), np.bool_)
+        elif len(holdings.rows) < len(labels):
+            doubted = corroborate(inputs.X, inputs.y, inputs.classes, holdings.lots).doubted
         rows = np.bincount(given.providers)
         return cls(inputs, holdings, doubted, given.names.tolist(), rows, table.fingerprint)
 
@@ -139,6 +142,11 @@ class Screened:
             "already sent, exactly or nearly. Each counts once."
             for p in np.flatnonzero(holdings.repeated)
         ]
+        yielded = [
+            f"Copies: {quoted(names[p])} sent {counted(holdings.yielded[p], 'row')} that others "
+            "also sent, exactly or nearly. Its data is not corroborated, so only they earn."
+            for p in np.flatnonzero(holdings.yielded)
+        ]
         doubted = []
         for lot in np.flatnonzero(self.doubted):
             holders = holdings.holders[lot]
@@ -148,7 +156,8 @@ class Screened:
                 "follow the pattern in the other providers' data. They were not used to judge "
                 "models, and whatever they earn is held."
             )
-        return [notice for cases in (shared, late, repeated, doubted) for notice in _first(cases)]
+        kinds = shared, late, repeated, yielded, doubted
+        return [notice for cases in kinds for notice in _first(cases)]
 
 
 def _first(cases: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from fairdue.errors import InputError
 from fairdue.inputs import Inputs, implied_task
 from fairdue.money import Amount, Currency, apportion
 from fairdue.payouts.copies import find_copies
+from fairdue.payouts.corroboration import corroborate
 from fairdue.payouts.firm import Curve, Firm, MeasuredCurve
 from fairdue.payouts.holdings import Holdings
 from fairdue.payouts.purchase import Purchase
@@ -199,8 +200,8 @@ def _originals(dataset: Dataset, notices: list[str]) -> Ints:
         providers = np.zeros(len(dataset.X), np.int64)
     ranks = rank_cells(dataset.cells, dataset.y)
     labels = find_copies(ranks, dataset.X, providers, classes=dataset.task == "classes")
-    nobody = np.zeros(providers.max() + 1, np.bool_)
-    holdings = Holdings.of(labels, providers, dataset.received, nobody, dataset.X)
+    standing = corroborate(dataset.X, dataset.y, len(dataset.classes or ()), providers)
+    holdings = Holdings.of(labels, providers, dataset.received, standing, dataset.X)
     disputed = holdings.shared[holdings.lots]
     cure = "Name a column that says who came first with --received."
     if disputed.all():
