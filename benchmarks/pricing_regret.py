@@ -43,6 +43,7 @@ def untuned_cases(_):
         "diabetes; exponential, a fifth never sell": {"X": diabetes, "reserves": exponential},
         "wine; U-shaped": {"X": wine, "reserves": Reserves.of(stats.arcsine.ppf(QUANTILES))},
         "skewed, correlated; drifting": {"X": skewed, "reserves": drifting},
+        "wine; three points": {"X": wine, "reserves": Reserves.of([0.135, 0.415, 0.775])},
         "iris; seasonal": {"X": iris, "reserves": seasonal},
         "diabetes; beta(2, 5); 1 to 8 rows; fee 0.2": {
             "X": diabetes,

@@ -14,7 +14,7 @@ from fairdue.arrays import Floats
 from fairdue.market.state import Stateful
 
 LEVELS = 100
-_OPTIMISM = 0.35  # deviations added to the mean, which is what makes the planner explore
+_OPTIMISM = 0.4  # deviations added to the mean, which is what makes the planner explore
 _SLIP = 0.001  # no answer is impossible under any curve
 _CHANGE = 3e-4  # the chance, at each answer, that the reserves have become something new
 _SWITCH = 1e-3  # likewise, that the other model has become the better one
@@ -28,8 +28,9 @@ _SMOOTH = [  # centres and widths; among the curves, these follow the steps
 _HAS_NEIGHBOUR = LEVELS + np.flatnonzero(np.diff([width for _, width in _SMOOTH]) == 0)
 _HEIGHTS = np.sin(np.linspace(0.02, np.pi / 2 - 0.02, 24)) ** 2  # finer near 0 and 1
 _LOG_YES, _LOG_NO = np.log(_HEIGHTS), np.log1p(-_HEIGHTS)
-_JUMP = 0.03  # the chance, between neighbouring prices, that the staircase jumps to any height
-_CREEP = 0.1  # and that it climbs one height
+# The chance that the staircase jumps to any height at each price; people name round numbers.
+_JUMP = 0.02 + 0.05 * np.array([(i % 5 == 0) + (i % 10 == 0) for i in range(1, LEVELS + 1)])
+_CREEP = 0.06  # the chance that it climbs one height
 _STAY = 1 - _JUMP - _CREEP
 _FADE_EVERY = 64
 _FADE = 0.999**_FADE_EVERY
@@ -49,7 +50,7 @@ class Belief(Stateful):
         self._curves, self._by_price, self._prior = _family()
         self._weights = self._prior.copy()
         self._counts = np.zeros((LEVELS, 2))  # refusals and sales, fading
-        self._tally = np.array([0.85, 0.0, 0.0, 0.0])
+        self._tally = np.array([0.8, 0.0, 0.0, 0.0])
         self.estimate = np.zeros((5, LEVELS))
         self._refresh()
 
@@ -149,10 +150,10 @@ def _learn(
     answers = tally[_ANSWERS]
     due = tally[_STALE] >= min(_STALEST, answers / 5) or tally[_SHOCK] > _SURPRISE
     if due:
-        for c in _HAS_NEIGHBOUR:
-            flow = _DRIFT * tally[_STALE] * (weights[c] - weights[c + 1])
-            weights[c] -= flow
-            weights[c + 1] += flow
+        for left in _HAS_NEIGHBOUR:
+            flow = _DRIFT * tally[_STALE] * (weights[left] - weights[left + 1])
+            weights[left] -= flow
+            weights[left + 1] += flow
         tally[_STALE] = tally[_SHOCK] = 0
     return due
 
@@ -164,7 +165,7 @@ def _curve_moments(curves: np.ndarray, weights: Floats) -> tuple[np.ndarray, np.
     for c in range(len(weights)):
         if weights[c] > _NEGLIGIBLE:
             weight, curve = np.float32(weights[c]), curves[c]
-            total += weight
+            total += float(weight)
             for i in range(len(curve)):
                 first[i] += weight * curve[i]
                 second[i] += weight * curve[i] * curve[i]
@@ -189,18 +190,18 @@ def _stair_moments(counts: Floats) -> tuple[Floats, Floats]:
                 # The floor keeps answers that contradict a rising F from ruling out every path.
                 fit[i, h] = math.exp(fit[i, h] - best) if fit[i, h] > best - 30 else 1e-13
 
-    jump = np.empty(heights)
+    spread = np.empty(heights)
     forward = np.empty((LEVELS + 1, heights))
     for h in range(heights):
-        jump[h] = _JUMP / (heights - h)
+        spread[h] = 1 / (heights - h)
         forward[0, h] = 0.1 / heights
     forward[0, 0] += 0.9
     scale = 1.0
     for i in range(LEVELS):
         risen = below = total = 0.0
         for h in range(heights):
-            risen += forward[i, h] * jump[h]
-            stay = _STAY if h < heights - 1 else _STAY + _CREEP
+            risen += forward[i, h] * (_JUMP[i] * spread[h])
+            stay = _STAY[i] if h < heights - 1 else _STAY[i] + _CREEP
             forward[i + 1, h] = (forward[i, h] * stay + below * _CREEP + risen) * fit[i, h] * scale
             below = forward[i, h]
             total += forward[i + 1, h]
@@ -220,7 +221,7 @@ def _stair_moments(counts: Floats) -> tuple[Floats, Floats]:
         for h in range(heights - 1, -1, -1):
             here = backward[h] * fit[i, h] * scale
             above += here
-            backward[h] = here * _STAY + higher * _CREEP + above * jump[h]
+            backward[h] = here * _STAY[i] + higher * _CREEP + above * (_JUMP[i] * spread[h])
             higher = here
     return first, second
 

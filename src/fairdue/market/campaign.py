@@ -75,6 +75,10 @@ class Campaign:
             raise InputError(f"{valuer!r} is not a valuer. Give one such as LinearEntropy(9).")
         if not (isinstance(policy, type) and issubclass(policy, Policy)):
             check_choice("policy", policy, POLICIES)
+        if leverage_cap is not None:
+            leverage_cap = check_number("leverage_cap", leverage_cap)
+            if leverage_cap < 1:
+                raise InputError(f"leverage_cap is {leverage_cap}. Give 1 or more.")
         kind = POLICIES[policy] if isinstance(policy, str) else policy
         self.valuer = valuer
         self.revenue_per_nat = float(as_decimal("revenue_per_nat", revenue_per_nat))
@@ -93,7 +97,7 @@ class Campaign:
             self.revenue_per_nat / self.max_price,
             self.fee / self.max_price,
             self.arrivals,
-            None if leverage_cap is None else check_number("leverage_cap", leverage_cap),
+            leverage_cap,
             check_count("seed", seed, least=0),
         )
         self.policy = kind(terms)
@@ -293,7 +297,7 @@ class Campaign:
     def __repr__(self) -> str:
         return (
             f"<Campaign, {self.policy_name}: {self.sales} sales in {self.quotes} quotes, "
-            f"{self.information:.4g} nats, spent {self.spent} of {self.budget or 'no budget'}>"
+            f"{self.information:.4g} nats, spent {self.spent}, budget {self.budget}>"
         )
 
 

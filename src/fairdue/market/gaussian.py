@@ -79,7 +79,8 @@ class GaussianProcessEntropy(Valuer):
 
     @property
     def dimension(self) -> float:
-        return self.features + 1 + self._effective
+        # The effective number of parameters keeps growing, so today's is doubled.
+        return self.features + 1 + 2 * self._effective
 
     def spectrum(self, rows: Floats) -> Floats:
         return self._spectrum(self._embed(rows, grow=True))

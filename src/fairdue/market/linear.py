@@ -58,7 +58,7 @@ class LinearEntropy(Valuer):
 
     @property
     def covariance(self) -> Floats:
-        inverse = np.linalg.inv(self._root)
+        inverse = np.asarray(np.linalg.inv(self._root), dtype=np.float64)
         return inverse @ inverse.T * self.noise_variance
 
     @property
