@@ -1,0 +1,154 @@
+"""A simulated campaign in words, a table and charts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from markupsafe import Markup
+
+from fairdue.arrays import Floats
+from fairdue.market import Simulation
+from fairdue.money import Currency
+from fairdue.reports.charts import chart, line_chart
+from fairdue.reports.page import render
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS = 250
+_PRICE_BINS = 25
+_METRICS = {"accuracy": "Accuracy", "r2": "R²"}
+
+
+@dataclass(frozen=True)
+class SimulationReport:
+    simulation: Simulation
+    name: str
+    currency: Currency
+    revenue_per_nat: float
+    revenue_source: str
+    budget: int | None  # minor units
+    notices: list[str]
+
+    def introduction(self) -> str:
+        runs = next(iter(self.simulation.runs.values()))
+        oracle = " The oracle knows the reserves' distribution, so it is a yardstick, not a choice."
+        return (
+            f"Means over {len(runs):,} × {len(runs[0].sold):,} arrivals. "
+            f"A nat earns {self._revenue()} {self.currency.code}. {self.revenue_source}"
+            f"{oracle if 'oracle' in self.simulation.runs else ''}"
+        )
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        headers = ["Policy", "Profit", "Std. error", "Spent", "Rows", "Nats", self._metric()]
+        return headers, [
+            [
+                line["policy"],
+                *(self._money(line[key]) or "" for key in ("profit", "profit_stderr", "spent")),
+                f"{line['rows']:,.0f}",
+                f"{line['nats']:.2f}",
+                f"{line['score']:.3f}",
+            ]
+            for line in self.simulation.summary()
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "currency": self.currency.code,
+            "budget": self._budget(),
+            "revenue_per_nat": self._revenue(),
+            "revenue_source": self.revenue_source,
+            "metric": self.simulation.metric,
+            "notices": self.notices,
+            "policies": [
+                line | {key: self._money(line[key]) for key in ("profit", "profit_stderr", "spent")}
+                for line in self.simulation.summary()
+            ],
+        }
+
+    def html(self) -> str:
+        code, metric, mean = self.currency.code, self._metric(), self.simulation.mean
+        policies = list(self.simulation.runs)
+        spent_when_scored = {
+            policy: mean(policy, "spending")[self.simulation.runs[policy][0].scored_at - 1]
+            for policy in policies
+        }
+        # A model of a few rows can have an R² so far below zero that it would flatten the rest.
+        scores = {policy: np.maximum(mean(policy, "scores"), -0.25) for policy in policies}
+        charts = {
+            "Profit": self._over_time("profit", f"Profit ({code})"),
+            "Spending": self._over_time("spending", f"Spent ({code})"),
+            "Prices": line_chart(
+                {policy: self._prices(policy) for policy in policies},
+                x="Arrivals",
+                y=f"Mean offer per row ({code})",
+            ),
+            "Entropy removed": self._over_time("information", "Nats"),
+            f"{metric} over time": line_chart(
+                {policy: (mean(policy, "scored_at"), scores[policy]) for policy in policies},
+                x="Arrivals",
+                y=metric,
+            ),
+            f"{metric} against spending": line_chart(
+                {policy: (spent_when_scored[policy], scores[policy]) for policy in policies},
+                x=f"Spent ({code})",
+                y=metric,
+            ),
+        }
+        if learnt := self._reserve_curve("planner"):
+            charts["What the planner learnt of the reserves, in the first run"] = chart(
+                lambda axes: self._draw_reserves(axes, *learnt),
+                x=f"Price per row ({code})",
+                y="Share who accept",
+            )
+        summary = self.simulation.summary()
+        best = next((line for line in summary if line["policy"] != "oracle"), summary[0])
+        facts = [
+            ("Best policy", best["policy"]),
+            ("Its profit", f"{self._money(best['profit'])} {code}"),
+            ("It spends", f"{self._money(best['spent'])} {code}"),
+            ("Budget", "None" if self.budget is None else f"{self._budget()} {code}"),
+        ]
+        return render("simulation.html", report=self, facts=facts, charts=charts)
+
+    def _over_time(self, field: str, label: str) -> Markup:
+        lines = {}
+        for policy in self.simulation.runs:
+            values = self.simulation.mean(policy, field)
+            shown = np.unique(np.linspace(0, len(values) - 1, _POINTS).astype(int))
+            lines[policy] = shown + 1, values[shown]
+        return line_chart(lines, x="Arrivals", y=label)
+
+    def _prices(self, policy: str) -> tuple[Floats, Floats]:
+        prices = np.array([run.prices for run in self.simulation.runs[policy]])
+        bins = np.array_split(np.arange(prices.shape[1]), min(_PRICE_BINS, prices.shape[1]))
+        means = [np.ma.masked_invalid(prices[:, part]).mean() for part in bins]
+        return (
+            np.array([part.mean() + 1 for part in bins]),
+            np.array([np.nan if mean is np.ma.masked else mean for mean in means]),
+        )
+
+    def _reserve_curve(self, policy: str) -> tuple[Floats, Floats, Floats] | None:
+        runs = self.simulation.runs.get(policy)
+        return runs[0].reserve_curve if runs else None
+
+    def _draw_reserves(self, axes: "Axes", prices: Floats, mean: Floats, deviation: Floats) -> None:
+        axes.plot(prices, mean, label="Learnt")
+        axes.fill_between(
+            prices, (mean - deviation).clip(0), (mean + deviation).clip(0, 1), alpha=0.2
+        )
+        if true := self._reserve_curve("oracle"):
+            axes.plot(*true[:2], "k--", label="True, at the end")
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    def _metric(self) -> str:
+        return _METRICS[str(self.simulation.metric)]
+
+    def _revenue(self) -> str:
+        return np.format_float_positional(self.revenue_per_nat, trim="-")
+
+    def _budget(self) -> str | None:
+        return None if self.budget is None else self.currency.format(self.budget)
+
+    def _money(self, mean: float | None) -> str | None:
+        return None if mean is None else f"{mean:z.{min(self.currency.decimals, 8)}f}"
