@@ -135,16 +135,16 @@ class CampaignStore:
         rows = self._sql.all("SELECT DISTINCT contributor FROM tokens WHERE campaign = ?", campaign)
         return sorted(name for (name,) in rows)
 
-    def standings(self, campaign: str, names: Collection[str]) -> dict[str, Any]:
+    def standings(self, campaign: str, names: Collection[str]) -> dict[str, bytes]:
         rows = self._sql.among(
             "SELECT contributor, standing FROM sellers WHERE campaign = ? AND contributor IN",
             names,
             campaign,
         )
-        return {name: json.loads(standing) for name, standing in rows}
+        return dict(rows)
 
-    def save_standings(self, campaign: str, standings: Mapping[str, Any]) -> None:
-        rows = [(campaign, name, json.dumps(standing)) for name, standing in standings.items()]
+    def save_standings(self, campaign: str, standings: Mapping[str, bytes]) -> None:
+        rows = [(campaign, name, standing) for name, standing in standings.items()]
         self._put("sellers", "campaign, contributor", "standing", rows)
 
     def offers(self, ids: Collection[str]) -> list[Offer]:

@@ -29,7 +29,12 @@ _BEGIN_READING = {
     "postgresql": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
 }
 _ON_CONNECT = {
-    "sqlite": ["PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON", "PRAGMA cache_size = -65536"],
+    "sqlite": [
+        "PRAGMA synchronous = FULL",
+        "PRAGMA fullfsync = ON",
+        "PRAGMA cache_size = -65536",
+        "PRAGMA wal_autocheckpoint = 8192",
+    ],
     "postgresql": ["SET synchronous_commit = on", f"SET lock_timeout = '{_WAIT_SECONDS}s'"],
 }
 

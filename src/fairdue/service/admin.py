@@ -63,8 +63,7 @@ class Draft:
         seed: int = 0,
     ) -> None:
         from fairdue.market import LIVE_LEVERAGE_CAP, Campaign
-        from fairdue.service.batch import row_digests
-        from fairdue.service.reference import Reference
+        from fairdue.service.reference import Reference, row_digests
 
         if not _NAME.fullmatch(name):
             raise InputError(

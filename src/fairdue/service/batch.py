@@ -1,18 +1,18 @@
 """Rows as a contributor sent them, encoded and fingerprinted."""
 
-import json
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from fairdue.arrays import Floats
-from fairdue.errors import InputError
+from fairdue.errors import InputError, needs_extra
 from fairdue.service.orders import Order, Refused
+from fairdue.service.reference import row_digests
 from fairdue.tables import Encoder
 from fairdue.tables.names import find_column
 
-_to_json = json.JSONEncoder(separators=(",", ":")).encode
+with needs_extra("service"):
+    from pydantic_core import to_json
 
 
 class RowBatch:
@@ -43,13 +43,4 @@ class RowBatch:
             spelt = [{find_column(key, known, "a row"): row[key] for key in row} for row in rows]
             cells = [[row.get(column) for column in columns] for row in spelt]
         self.labels: np.ndarray = encoder.encode_labels([row[-1] for row in cells])
-        self.cells = _to_json(cells)
-
-
-def row_digests(campaign: str, X: Floats) -> list[bytes]:
-    prefix, width = campaign.encode() + b"\0", 8 * X.shape[1]
-    raw = (X + 0.0).astype("<f8", copy=False).tobytes()  # −0.0 is 0.0
-    return [
-        blake2b(prefix + raw[start : start + width], digest_size=16).digest()
-        for start in range(0, len(raw), width)
-    ]
+        self.cells = to_json(cells).decode()

@@ -47,7 +47,7 @@ class LiveCampaign:
         saved = store.standings(self.name, strangers)
         for name in strangers:
             self.standings[name] = (
-                Standing.from_list(saved[name])
+                Standing.from_bytes(saved[name])
                 if name in saved
                 else Standing(self.reference.no_evidence())
             )

@@ -3,6 +3,7 @@
 import io
 import math
 from functools import cached_property
+from hashlib import blake2b
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -118,7 +119,16 @@ class Reference:
         return agreement
 
 
-@njit(cache=True)
+def row_digests(campaign: str, X: Floats) -> list[bytes]:
+    prefix, width = campaign.encode() + b"\0", 8 * X.shape[1]
+    raw = (X + 0.0).astype("<f8", copy=False).tobytes()  # −0.0 is 0.0
+    return [
+        blake2b(prefix + raw[start : start + width], digest_size=16).digest()
+        for start in range(0, len(raw), width)
+    ]
+
+
+@njit(cache=True, nogil=True)
 def _first_far(X: Floats, bounds: Floats, reach: float) -> tuple[int, int]:
     for i in range(len(X)):
         length, largest = 0.0, 0
@@ -133,7 +143,7 @@ def _first_far(X: Floats, bounds: Floats, reach: float) -> tuple[int, int]:
     return -1, -1
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _agreement(sums: Floats, weights: Floats, X: Floats, labels: Floats, keep: float) -> float:
     """Update running sums, and give the correlation of labels with scores, pooled over classes.
 

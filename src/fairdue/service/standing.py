@@ -1,7 +1,7 @@
 """What a campaign remembers of one seller, so that none can steer the price alone."""
 
+import struct
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fairdue.arrays import Floats
 _REFILL_MILLISECONDS = 600_000
 _PATIENCE = 8  # quotes in a row without a sale
 _REDUCED_WEIGHT = 0.1
+_COUNTS = struct.Struct("<?dqqq")  # stored: a change needs a migration
 
 
 @dataclass(slots=True)
@@ -39,9 +40,11 @@ class Standing:
         self.unsold += 1
         return 1.0 if full else _REDUCED_WEIGHT * (self.unsold <= _PATIENCE)
 
-    def to_list(self) -> list[Any]:
-        return [self.evidence.tolist(), self.suspect, self.used, self.heard, self.time, self.unsold]
+    def to_bytes(self) -> bytes:
+        counts = _COUNTS.pack(self.suspect, self.used, self.heard, self.time, self.unsold)
+        return counts + self.evidence.astype("<f8", copy=False).tobytes()
 
     @classmethod
-    def from_list(cls, saved: list[Any]) -> "Standing":
-        return cls(np.array(saved[0]), *saved[1:])
+    def from_bytes(cls, saved: bytes) -> "Standing":
+        evidence = np.frombuffer(saved, "<f8", offset=_COUNTS.size).astype(float)
+        return cls(evidence, *_COUNTS.unpack_from(saved))

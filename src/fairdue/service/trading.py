@@ -238,7 +238,7 @@ class Trading:
         store.save_refusals(self._new_refusals)
         store.save_times_sold(self._new_times_sold)
         store.add_sales(self._sales)
-        store.save_standings(live.name, {s: live.standings[s].to_list() for s in self._sellers})
+        store.save_standings(live.name, {s: live.standings[s].to_bytes() for s in self._sellers})
         pricing, reference = live.pricing, live.reference
         if pricing.rows_bought > _PROGRESS_STEP * live.tally["scored"]:
             live.tally["scored"] = pricing.rows_bought

@@ -107,7 +107,9 @@ def create_market() -> None:
     op.create_table(
         "tokens", key("hash"), sa.Column("campaign", sa.Text), sa.Column("contributor", sa.Text)
     )
-    op.create_table("sellers", key("campaign"), key("contributor"), required("standing"))
+    op.create_table(
+        "sellers", key("campaign"), key("contributor"), required("standing", sa.LargeBinary)
+    )
     op.create_table(
         "quotes",
         key("id"),

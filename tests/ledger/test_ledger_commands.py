@@ -1,0 +1,65 @@
+import sqlite3
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from fairdue.ledger import Ledger
+
+
+@pytest.fixture
+def run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FAIRDUE_DB", "books.db")
+    with Ledger("books.db", "USD") as ledger:
+        ledger.post_payout("june", {"ann": 1234, "bo": 200}, {"bo": 100, "cy": 7})
+    return lambda *arguments: cli("ledger", *arguments)
+
+
+def test_holds_are_owed_and_can_be_released_or_voided(run):
+    assert run("balances", "--json").json["owed"] == {"ann": "12.34", "bo": "3.00", "cy": "0.07"}
+    assert [hold["amount"] for hold in run("holds", "--json").json["holds"]] == ["1.00", "0.07"]
+    assert "Released 1.00" in run("release", "bo").out
+    assert "Voided 0.07" in run("void", "cy", "--memo", "copied").out
+    assert run("balances", "--json").json["payable"] == {"ann": "12.34", "bo": "3.00", "cy": "0.00"}
+    assert "15.34" in run("balances").out
+    assert "copied" in run("statement", "cy").out
+    assert len(run("statement", "--json").json["transfers"]) == 6
+    assert run("release", "nobody").code == 2
+
+
+def test_verify_exits_with_1_on_tampering(run):
+    assert run("verify").code == 0
+    with sqlite3.connect("books.db") as connection:
+        connection.execute("UPDATE transfers SET credit = 'payable:eve' WHERE number = 1")
+    finished = run("verify")
+    assert (finished.code, "Transfer 1" in finished.out) == (1, True)
+
+
+def test_bank_details_pass_through_as_written(run):
+    Path("payees.csv").write_text("Contributor;account\nann;0012\nbo;\n")
+    assert "bo has no details" in run("settle", "--payees", "payees.csv", "--out", "a.csv").out
+    assert Path("a.csv").read_text().endswith(",ann,12.34,USD,0012\n")
+    assert run("reprint", 1, "--out", "copy.csv").code == 0
+    assert Path("copy.csv").read_bytes() == Path("a.csv").read_bytes()
+    for _ in range(2):
+        assert run("receive", "ann", "--amount", "12.34", "--id", "returned 1").code == 0
+    assert run("balances", "--json").json["payable"]["ann"] == "12.34"
+    Path("payees.csv").write_text("contributor,account\nann,1\nann,2\n")
+    assert "twice" in run("settle", "--payees", "payees.csv").err
+
+
+def test_a_cancelled_batch_is_never_sent(run):
+    with patch("pathlib.Path.rename", side_effect=KeyboardInterrupt):
+        assert run("settle").code == 130
+    assert run("cancel", 1).code == 2
+    assert run("cancel", 1, "--never-sent").code == 0
+    assert run("settle", "--json").json["batches"][0]["total"] == "14.34"
+    assert [b["state"] for b in run("batches", "--json").json["batches"]] == ["cancelled", "paid"]
+    assert [path.name for path in Path().glob("*.csv")] == ["fairdue-batch-2.csv"]
+
+
+@pytest.mark.parametrize("command", ["balances", "verify", "statement", "settle", "holds"])
+def test_a_mistyped_database_is_not_created(run, command):
+    assert "no ledger" in run(command, "--db", "sqlite:///typo.db").err
+    assert not Path("typo.db").exists()
