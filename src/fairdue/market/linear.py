@@ -58,7 +58,7 @@ class LinearEntropy(Valuer):
 
     @property
     def covariance(self) -> Floats:
-        inverse = np.asarray(np.linalg.inv(self._root), dtype=np.float64)
+        inverse = np.linalg.inv(self._root)
         return inverse @ inverse.T * self.noise_variance
 
     @property
@@ -68,7 +68,7 @@ class LinearEntropy(Valuer):
             weights = np.linalg.solve(self._gram, self._moment)
         except np.linalg.LinAlgError:  # rows so large that the prior was rounded away
             weights = np.linalg.lstsq(self._gram, self._moment)[0]
-        return weights if self.classes else weights[:, 0]
+        return np.asarray(weights if self.classes else weights[:, 0], dtype=np.float64)
 
     def spectrum(self, rows: Floats) -> Floats:
         if len(rows) == 1:
