@@ -74,7 +74,8 @@ def _skill_of_others(
         if others and math.isfinite(_noise(y[rows], classes)):
             features = X[rows]
             skills = [_skill(features @ models[pool], y[rows], classes) for pool in others]
-            skill[p] = _median(np.array(skills), _capped(loads[others]))
+            median = _median(np.array(skills), _capped(loads[others]))
+            skill[p] = median if len(skills) > 2 else max(skills)  # one of two may be the junk
     return skill
 
 

@@ -18,8 +18,8 @@ from fairdue.valuation import Run, Settings, Valuation, value_data
 from fairdue.valuation.data import uninformed_score
 
 WITHOUT_VALIDATION = ("oob", "entropy")
-_CLEAR_BY_CHANCE = 3.0  # deviations of a useless model's ROC AUC; folds share rows, hence not 2
-_CLEAR_BY_FOLDS = 2.0
+_CLEAR = 2.0  # deviations
+_CLEAR_ACROSS_FOLDS = 3.0  # folds train on each other's rows, so their luck goes together
 _TRIAL_ROWS = 100_000  # a gain that needs more is too small for the validation rows to show
 
 
@@ -39,7 +39,7 @@ def value_lots(screened: Screened, settings: Settings, run: Run) -> Valuation:
     else:
         splits = inputs.splits(settings.seed)
         parts = parts_of(splits[0], inputs.classes, settings.seed)
-    check_better_than_guessing(inputs, parts or splits, settings)
+    check_better_than_guessing(inputs, splits, parts, settings)
     if settings.method in WITHOUT_VALIDATION:
         valuation = value_inputs(replace(inputs, notices=()), settings, run)
         notice = (
@@ -88,8 +88,13 @@ def parts_of(whole: Split, classes: int, seed: int) -> list[Split]:
     return [Split(whole.train, fold.X_validation, fold.y_validation) for fold in folds]
 
 
-def check_better_than_guessing(inputs: Inputs, splits: Sequence[Split], settings: Settings) -> None:
+def check_better_than_guessing(
+    inputs: Inputs, splits: Sequence[Split], parts: Sequence[Split], settings: Settings
+) -> None:
     """Done before valuing, since sampling would spend all its patience on a game of noise."""
+    is_auc = inputs.classes and settings.metric in (None, "roc_auc") and settings.baseline is None
+    if parts and not is_auc:  # the luck of other metrics shows only in their spread
+        splits = parts
     everyone, scores, baselines = Plan.of_masks(np.ones((1, 1), np.bool_)), [], []
     for split in splits:
         rows = evenly_spaced(split.train, _TRIAL_ROWS)
@@ -106,17 +111,17 @@ def check_better_than_guessing(inputs: Inputs, splits: Sequence[Split], settings
         scores.append(make_scorer(settings.model, problem).scores(everyone)[0])
         given = settings.baseline
         baselines.append(uninformed_score(problem) if given is None else given)
-    against_chance = problem.metric == "roc_auc" and settings.baseline is None
-    check_gain(scores, baselines, [s.y_validation for s in splits] if against_chance else None)
+    check_gain(scores, baselines, [s.y_validation for s in splits] if is_auc else None)
 
 
 def check_gain(scores: Any, baselines: Any, judged: Sequence[Ints] | None = None) -> None:
     """Refuse scores, one a split, that luck explains. For ROC AUC, give each split's classes."""
     gains, margin = np.subtract(scores, baselines), 0.0
     if judged is not None:
-        margin = _CLEAR_BY_CHANCE * math.hypot(*map(auc_noise, judged)) / len(judged)
+        clear = _CLEAR if len(judged) == 1 else _CLEAR_ACROSS_FOLDS
+        margin = clear * math.hypot(*map(auc_noise, judged)) / len(judged)
     elif len(gains) > 1:
-        margin = _CLEAR_BY_FOLDS * gains.std(ddof=1) / math.sqrt(len(gains))
+        margin = _CLEAR * gains.std(ddof=1) / math.sqrt(len(gains))
     if not gains.mean() > margin:
         raise InputError(
             f"With everyone's data the model scores {np.mean(scores):.3f}, which is not clearly "
