@@ -1,0 +1,104 @@
+"""`fairdue federate`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fairdue.cli import options
+from fairdue.cli.terminal import print_json, print_line, working
+from fairdue.errors import InputError
+from fairdue.files import write_files
+
+
+def federate(
+    table: options.Table,
+    /,
+    *,
+    target: options.Target,
+    provider: options.Provider,
+    amount: options.Amount,
+    currency: options.CurrencyCode = "USD",
+    rounds: Annotated[int, Parameter(help="The number of rounds of training.")] = 20,
+    plan: Annotated[
+        Path | None, Parameter(help="A plan.json from `fairdue plan`, for the clients to follow.")
+    ] = None,
+    validation: options.Validation = None,
+    group: options.Group = None,
+    reading: options.TableOptions | None = None,
+    hidden: Annotated[int, Parameter(help="The width of a hidden layer; 0 for none.")] = 0,
+    rate: Annotated[
+        float | None, Parameter(help="The learning rate. Default: from the features' spread.")
+    ] = None,
+    evaluations: Annotated[
+        int, Parameter(help="Score at most this many coalitions a round.")
+    ] = 256,
+    seed: options.Seed = 0,
+    out: options.OutDirectory = None,
+    db: options.PostToDb = None,
+    id: Annotated[
+        str | None,
+        Parameter(help="The payout's name in the ledger. Give a new one to pay for a table again."),
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Rehearse federated training on a table, with a client for each provider, and pay for it.
+
+    Each client is paid for what its updates added to the shared model, round by round.
+    """
+    from fairdue.cli.paying import check_out, post_payout, print_payout, print_receipt
+    from fairdue.federated import rehearsal
+    from fairdue.mechanisms import Plan
+    from fairdue.reports.federated import FILES, rehearsal_files
+
+    if id is not None and db is None:
+        raise InputError("--id names a payout in a ledger. Give --db too, or leave it out.")
+    if out is not None:
+        check_out(out, FILES, [path for path in (table, validation, plan) if path])
+    try:
+        followed = None if plan is None else Plan.from_json(plan.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the plan {plan}: {error.strerror}.") from error
+    with working("Training") as progress:
+        result = rehearsal.federate(
+            table,
+            target=target,
+            provider=provider,
+            amount=amount,
+            currency=currency,
+            rounds=rounds,
+            plan=followed,
+            validation=validation,
+            group=group,
+            **asdict(reading or options.TableOptions()),
+            hidden=hidden,
+            rate=rate,
+            evaluations=evaluations,
+            seed=seed,
+            progress=progress,
+        )
+
+    payout, receipt = result.payout, None
+    files = {} if out is None else rehearsal_files(result)
+    if db is not None:
+        name = id or f"federate/{str(payout.fingerprint)[:20]}/{payout.amount:f}"
+        receipt = post_payout(payout, db, name, f"Federated training on {table.name}")
+    if out is not None:
+        write_files(out, files)
+
+    if json:
+        print_json(result.to_dict() | ({"ledger": receipt} if receipt else {}))
+        return
+    print_payout(payout)
+    if result.accuracy is not None:
+        first, last = result.accuracy[[0, -1]]
+        print_line(f"Accuracy went from {first:.1%} to {last:.1%} in {rounds} rounds.")
+    if result.round_seconds is not None:
+        print_line(
+            f"By the plan, a round takes {result.round_seconds:,.1f} s "
+            f"and {result.round_joules:,.1f} J."
+        )
+    if out is not None:
+        print_line(f"Saved {', '.join(files)} in {out}.")
+    print_receipt(receipt)

@@ -1,0 +1,194 @@
+"""`fairdue federate`: train on a table as if its providers were clients, and pay them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fairdue.arrays import Floats
+from fairdue.coalitions import Split, cross_fit
+from fairdue.errors import InputError
+from fairdue.federated.contributions import EXPLANATION, Contributions
+from fairdue.federated.schedule import Schedule, Usage
+from fairdue.federated.trial import Trial
+from fairdue.mechanisms import Plan
+from fairdue.money import Amount, Currency
+from fairdue.payouts import Payout, divide
+from fairdue.payouts.merit import check_gain, parts_of
+from fairdue.payouts.screening import Arranged, Screened
+from fairdue.tables import Source, load_dataset
+from fairdue.valuation import Progress, Valuation
+from fairdue.valuation.settings import check_whole
+
+MOST_CLIENTS = 128
+
+
+@dataclass(frozen=True, repr=False)
+class Rehearsal:
+    """`scores` and `accuracy` begin before the first round. `by_round` is (rounds, providers).
+
+    All are means over the folds. `accuracy` is None when the target holds numbers.
+    """
+
+    payout: Payout
+    scores: Floats
+    accuracy: Floats | None
+    by_round: Floats
+    usage: list[Usage] | None
+
+    @property
+    def round_seconds(self) -> float | None:
+        """By the plan's device model. A round ends when its slowest client does."""
+        times = [use.seconds for use in self.usage or [] if use.seconds is not None]
+        return max(times, default=None)
+
+    @property
+    def round_joules(self) -> float | None:
+        energies = [use.joules for use in self.usage or [] if use.joules is not None]
+        return sum(energies) if energies else None
+
+    def to_dict(self) -> dict[str, Any]:
+        names = [payment.provider for payment in self.payout.payouts]
+        rounds = [
+            {
+                "round": number,
+                "score": float(self.scores[number]),
+                "accuracy": None if self.accuracy is None else float(self.accuracy[number]),
+                "seconds": self.round_seconds,
+                "joules": self.round_joules,
+                "values": dict(zip(names, values.tolist(), strict=True)),
+            }
+            for number, values in enumerate(self.by_round, 1)
+        ]
+        usage = self.usage and [vars(use) for use in self.usage]
+        return self.payout.to_dict() | {"rounds": rounds, "plan": usage}
+
+    def __repr__(self) -> str:
+        return f"After {len(self.by_round)} rounds: {self.payout!r}"
+
+    def _repr_html_(self) -> str:
+        return self.payout._repr_html_()
+
+
+def federate(
+    table: Source,
+    *,
+    target: str,
+    provider: str,
+    amount: Amount,
+    currency: str = "USD",
+    rounds: int = 20,
+    plan: Plan | None = None,
+    validation: Source | None = None,
+    group: str | None = None,
+    ignore: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    task: Any = None,
+    hidden: int = 0,
+    rate: float | None = None,
+    evaluations: int = 256,
+    seed: int = 0,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    progress: Progress | None = None,
+) -> Rehearsal:
+    """Run FedAvg with a client for each provider, once for each fold, and share out a sum.
+
+    The table is read and screened as in `fairdue.payout`.
+
+    Args:
+        plan: Clients train on its fractions of their rows, at its cost in time and energy.
+        hidden: The width of the model's hidden layer. 0 is a linear model.
+        rate: The learning rate. By default it follows from the spread of the features.
+        evaluations: The most coalitions scored in a round.
+    """
+    Currency.of(currency).to_minor(amount)
+    for name, given, least in [("rounds", rounds, 1), ("hidden", hidden, 0), ("seed", seed, 0)]:
+        check_whole(name, given, least)
+    if rate is not None and not 0 < rate < np.inf:
+        raise InputError(f"The rate must be a positive number, not {rate!r}.")
+    if validation is not None and group is not None:
+        raise InputError("A group only shapes the folds. Give a group or validation, not both.")
+    reading: dict[str, Any] = {"encoding": encoding, "decimal": decimal}
+    columns: dict[str, Any] = {"group": group, "ignore": ignore, "keep": keep, "task": task}
+    dataset = load_dataset(
+        table, target=target, provider=provider, sheet=sheet, **columns, **reading
+    )
+    _check_size(len(dataset.provider_names))
+    trusted = None if validation is None else dataset.encode_other(validation, **reading)
+    screened = Screened.of(Arranged.of(dataset, trusted))
+    _check_size(len(screened.doubted))
+    schedule = Schedule.of(screened, plan)
+
+    trials, splits = [], _splits(screened, seed)
+    for fold, split in enumerate(splits):
+        trial = Trial(screened, split, schedule.fractions, hidden, rate, seed)
+        for done in trial.run(rounds, evaluations, seed * len(splits) + fold):
+            if progress:
+                progress((fold * rounds + done) / (len(splits) * rounds))
+        trials.append(trial.outcome())
+
+    books = [trial.book for trial in trials]
+    by_lot = _mean_valuation(books, "Brier skill" if screened.inputs.classes else "r2")
+    check_gain(by_lot.scores, by_lot.baselines, None)
+    valuation, claims = screened.by_provider(by_lot)
+    payout = divide(valuation, amount, currency, rows=screened.rows, claims=claims)
+    spread = screened.holdings.spread
+    rehearsed = (
+        f"A shared model was trained for {rounds} rounds. In each, every provider improved it on "
+        "its own rows, and their updates were averaged. It was tested on rows that it had not seen."
+    )
+    return Rehearsal(
+        replace(
+            payout,
+            notices=[*screened.notices(), *screened.inputs.notices, *schedule.notices],
+            fingerprint=screened.fingerprint,
+            explanation=[rehearsed, *EXPLANATION],
+        ),
+        np.mean([trial.scores for trial in trials], axis=0),
+        np.mean([trial.accuracy for trial in trials], axis=0) if screened.inputs.classes else None,
+        np.array([spread(row) for row in np.mean([book.by_round for book in books], axis=0)]),
+        schedule.usage(np.mean([trial.rows for trial in trials], axis=0)),
+    )
+
+
+def _check_size(clients: int) -> None:
+    if clients > MOST_CLIENTS:
+        raise InputError(
+            f"A rehearsal takes at most {MOST_CLIENTS} clients, and this table makes {clients:,}. "
+            "Pool the providers, or use `fairdue payout`."
+        )
+
+
+def _splits(screened: Screened, seed: int) -> list[Split]:
+    inputs = screened.inputs
+    if inputs.validation is not None:
+        whole = inputs.splits(seed)
+        return parts_of(whole[0], inputs.classes, seed) or whole
+    return cross_fit(
+        inputs.X,
+        inputs.y,
+        classes=inputs.classes,
+        providers=inputs.providers,
+        groups=inputs.groups,
+        judges=screened.judges,
+        seed=seed,
+    )
+
+
+def _mean_valuation(books: list[Contributions], metric: str) -> Valuation:
+    folds = [book.valuation() for book in books]
+    by_split = np.array([fold.values for fold in folds])
+    return Valuation(
+        folds[0].names,
+        by_split.mean(axis=0),
+        np.linalg.norm([fold.stderr for fold in folds], axis=0) / len(folds),
+        exact=all(fold.exact for fold in folds),
+        evaluations=sum(fold.evaluations for fold in folds),
+        metric=metric,
+        by_split=by_split,
+        scores=np.concatenate([fold.scores for fold in folds]),
+        baselines=np.concatenate([fold.baselines for fold in folds]),
+    )
