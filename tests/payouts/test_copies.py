@@ -106,10 +106,10 @@ def test_visits_that_repeat_a_patients_details_everywhere_are_not_copies():
 def test_a_full_search_finds_the_true_nearest_rows():
     random = np.random.default_rng(0)
     ranks, X = random.integers(3, size=(60, 8), dtype=np.int32), random.normal(size=(60, 5))
-    surprisal, starts = random.random(24), np.arange(8) * 3
-    found = neighbourhoods.search(ranks, X, np.arange(60), surprisal, starts)
+    surprisal = random.random(ranks.shape, np.float32)
+    found = neighbourhoods.search(ranks, X, np.arange(60), surprisal)
     differs = ranks[:, None] != ranks
-    costs = (differs * surprisal[starts + ranks][:, None]).sum(axis=2)
+    costs = (differs * surprisal[:, None]).sum(axis=2)
     rivals = np.sort(np.where(differs.sum(axis=2) > 1, costs, np.inf))[:, :8]
     squares = np.sort(((X[:, None] - X) ** 2).sum(axis=2))[:, 1:13]
     np.testing.assert_allclose(found.rivals.costs, rivals, rtol=1e-5)

@@ -59,7 +59,7 @@ def _skill_of_others(
 ) -> Floats:
     """The median skill on each provider's rows, over the pools that it is no part of."""
     pool_of, loads = np.full(len(rows_of), -1), np.zeros(_POOLS)
-    for p in sorted(np.flatnonzero(trusted), key=lambda p: -len(rows_of[p])):
+    for p in sorted(np.flatnonzero(trusted).tolist(), key=lambda p: -len(rows_of[p])):
         pool_of[p] = loads.argmin()
         loads[pool_of[p]] += len(rows_of[p])
     models = {}

@@ -85,7 +85,7 @@ class Holdings:
         """Divide each lot's figure equally among its holders. Variances take `power` 2."""
         counts = np.array([len(holders) for holders in self.holders])
         parts = np.repeat(by_lot / counts**power, counts)
-        return np.bincount(np.concatenate(self.holders), parts, self.providers)
+        return np.bincount(np.concatenate(self.holders), parts, self.providers).astype(np.float64)
 
     def row_counts(self, chosen: Bools) -> list[Fraction]:
         """Each provider's exact part of the rows in the chosen lots."""

@@ -37,24 +37,25 @@ def lookalikes(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> Pa
     is_new = np.append(True, keys[order][1:] != keys[order][:-1])
     distinct = order[is_new]
     # Frequencies among distinct rows, so that copying a row does not make it look common.
-    counts = [np.bincount(column[distinct]) for column in ranks.T]
-    starts = np.cumsum([0, *map(len, counts[:-1])])
-    surprisal = np.log(len(distinct) / np.concatenate(counts).clip(1))
-    found = search(ranks, X, distinct, surprisal, starts)
+    columns = ranks.shape[1]
+    surprisal = np.empty(ranks.shape, np.float32)
+    for position in range(columns):
+        column = ranks[:, position].astype(np.int64)
+        counts = np.bincount(column[distinct]).clip(1)
+        surprisal[:, position] = np.log(len(distinct) / counts)[column]
+    found = search(ranks, X, distinct, surprisal)
+    evidence = surprisal.sum(axis=1, dtype=np.float64)
+    ways = np.array([float(math.comb(columns, k)) for k in range(min(columns // 4, 60) + 2)])
 
     def chance(rows: Ints, lost: Floats, differing: Ints) -> Floats:
-        shared = -lost
-        for column, start in zip(ranks.T, starts, strict=True):
-            shared = shared + surprisal[start + column[rows]]
-        ways = np.array([math.comb(len(starts), k) for k in range(min(len(starts) // 4, 60) + 2)])
-        independent = len(ranks) * ways.astype(float).take(differing, mode="clip") * np.exp(-shared)
+        independent = len(ranks) * ways.take(differing, mode="clip") * np.exp(lost - evidence[rows])
         rival = found.rivals.costs[rows, -1].astype(np.float64)
         gap = np.where(np.isfinite(rival), rival - lost, 0.0).clip(0)
         return np.maximum(independent, found.rivals.costs.shape[1] * np.exp(-gap))
 
     first, second = _identical(is_new, providers[order])
     nothing = np.zeros(len(first), np.int64)
-    odds = chance(distinct[is_new.cumsum()[first] - 1], nothing * 0.0, nothing)
+    odds = chance(distinct[is_new.cumsum()[first] - 1], np.zeros(len(first)), nothing)
     identical = Pairs(order[first], order[second], nothing + IDENTICAL, odds)
 
     first, second, lost = _listed(found.twins, found.twins.rows >= 0)
@@ -63,7 +64,7 @@ def lookalikes(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> Pa
     altered = Pairs(first, second, kind, chance(first, lost, differing))
 
     parts = zip(identical, altered, _nudged(ranks, found), strict=True)
-    pairs = Pairs(*map(np.concatenate, parts))
+    pairs = Pairs._make(map(np.concatenate, parts))
     return pairs.where(ranks[pairs.first, -1] == ranks[pairs.second, -1]) if classes else pairs
 
 

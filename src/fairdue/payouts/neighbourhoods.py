@@ -39,19 +39,19 @@ class Neighbourhoods(NamedTuple):
     closest: Nearest  # by squared distance between the encoded features
 
 
-def search(ranks: Ranks, X: Floats, rows: Ints, surprisal: Floats, starts: Ints) -> Neighbourhoods:
-    """Search among `rows`. The surprisal of rank r in column j is `surprisal[starts[j] + r]`."""
+def search(ranks: Ranks, X: Floats, rows: Ints, surprisal: NDArray[np.float32]) -> Neighbourhoods:
+    """Search among `rows`. A cell's surprisal is minus the log of its frequency in its column."""
     found = Neighbourhoods(*(Nearest.empty(len(ranks), n) for n in (_TWINS, _RIVALS, _CLOSEST)))
     columns = np.arange(ranks.shape[1])
     window = int(_EFFORT / (len(rows) * (len(columns) + X.shape[1])))
     if 2 * window >= len(rows):
-        _compare(ranks, X, rows, len(rows), surprisal, starts, found)
+        _compare(ranks, X, rows, len(rows), surprisal, found)
         return found
     random, trees = np.random.default_rng(0), min(_TREES, len(columns))
     for tree in range(trees):
         order = rows.copy()
         _arrange(ranks, order, columns[columns % trees != tree], random.random(len(rows) + 1))
-        _compare(ranks, X, order, max(window // trees, _LEAST_WINDOW), surprisal, starts, found)
+        _compare(ranks, X, order, max(window // trees, _LEAST_WINDOW), surprisal, found)
     return found
 
 
@@ -95,17 +95,13 @@ def _compare(
     X: Floats,
     order: Ints,
     window: int,
-    surprisal: Floats,
-    starts: Ints,
+    surprisal: NDArray[np.float32],
     found: Neighbourhoods,
 ) -> None:
     columns = ranks.shape[1]
-    weights = np.empty(columns, np.float32)
     twins, rivals, closest = found
     for place in range(len(order)):
         row = np.uint64(order[place])
-        for j in range(columns):
-            weights[j] = surprisal[starts[j] + ranks[row, j]]
         for nearby in range(max(place - window, 0), min(place + window + 1, len(order))):
             if nearby == place:
                 continue
@@ -113,7 +109,7 @@ def _compare(
             cost, differing, distance = np.float32(0), 0, 0.0
             for j in range(columns):
                 differs = ranks[row, j] != ranks[other, j]
-                cost += weights[j] * np.float32(differs)
+                cost += surprisal[row, j] * np.float32(differs)
                 differing += differs
             for j in range(X.shape[1]):
                 distance += (X[row, j] - X[other, j]) ** 2
