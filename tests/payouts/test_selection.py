@@ -77,6 +77,13 @@ def test_a_copy_is_never_bought():
     assert select(frame, provider="site", **QUICK).offered.min() == 100
 
 
+def test_invented_rows_are_not_bought():
+    invented = table(100, seed=2).with_columns(y=(pl.col("e") > 0).cast(int), site=pl.lit("forger"))
+    purchase = select(pl.concat([table(), invented]), provider="site", **QUICK)
+    assert purchase.offered.max() == 239
+    assert "'forger'" in purchase.notices[0]
+
+
 def test_a_validation_table_and_a_target_of_numbers():
     frame, other = (t.with_columns(y=pl.col("a") + pl.col("b")) for t in (table(), table(seed=1)))
     purchase = select(frame, validation=other, currency="ETH", revenue="3", **QUICK)

@@ -12,12 +12,9 @@ from fairdue.coalitions import Metric, Model
 from fairdue.errors import InputError
 from fairdue.inputs import Inputs, implied_task
 from fairdue.money import Amount, Currency, apportion
-from fairdue.payouts.copies import find_copies
-from fairdue.payouts.corroboration import corroborate
 from fairdue.payouts.firm import Curve, Firm, MeasuredCurve
-from fairdue.payouts.holdings import Holdings
+from fairdue.payouts.offers import rows_on_offer
 from fairdue.payouts.purchase import Purchase
-from fairdue.payouts.ranks import rank_cells
 from fairdue.payouts.trials import buying_order, run_trials, some_rows
 from fairdue.tables import Dataset, Source, load_dataset
 from fairdue.valuation import Progress, Settings
@@ -114,7 +111,7 @@ def select(
     groups = None if sensitive is None else _groups(dataset, sensitive)
     inputs = Inputs.of_dataset(dataset, validation)
     notices = list(inputs.notices)
-    originals = _originals(dataset, notices)
+    originals = rows_on_offer(dataset, inputs, notices)
 
     usual = max(full // len(originals), 1)
     assumed = [f"--revenue {unit.format(full)}"] if revenue is None else []
@@ -191,29 +188,6 @@ def select(
         dataset=dataset,
         notices=tuple(notices),
     )
-
-
-def _originals(dataset: Dataset, notices: list[str]) -> Ints:
-    """The rows on offer: one of each set of copies, and none whose seller is in doubt."""
-    providers = dataset.providers
-    if providers is None:
-        providers = np.zeros(len(dataset.X), np.int64)
-    ranks = rank_cells(dataset.cells, dataset.y)
-    labels = find_copies(ranks, dataset.X, providers, classes=dataset.task == "classes")
-    standing = corroborate(dataset.X, dataset.y, len(dataset.classes or ()), providers)
-    holdings = Holdings.of(labels, providers, dataset.received, standing, dataset.X)
-    disputed = holdings.shared[holdings.lots]
-    cure = "Name a column that says who came first with --received."
-    if disputed.all():
-        raise InputError(f"Every row was sent by more than one provider. {cure}")
-    if copies := len(labels) - len(holdings.rows):
-        notices.append(f"{copies:,} rows are copies of others, and are not bought.")
-    if disputed.any():
-        notices.append(
-            f"{disputed.sum():,} more rows are not bought, since several providers sent them "
-            f"and it is unknown whom to pay. {cure}"
-        )
-    return holdings.rows[~disputed]
 
 
 def _groups(dataset: Dataset, sensitive: str) -> Ints:

@@ -32,17 +32,16 @@ class NumberReader:
     def convert(self, cells: pl.DataFrame, lines: Ints) -> pl.DataFrame:
         columns = {column.name: column for column in cells}
         plain, doubtful = [], []
-        for name, text in list(columns.items()):
-            if name in self.text or text.dtype != pl.String:
+        candidates = [c for c in cells if c.name not in self.text and c.dtype == pl.String]
+        cast = pl.DataFrame(candidates).cast(pl.Float64, strict=False)  # on all cores
+        for text, numbers in zip(candidates, cast, strict=True):
+            has_commas = self._marks.get(text.name, self._given) == ","
+            if has_commas or numbers.null_count() > text.null_count():
+                doubtful.append(text)
                 continue
-            if self._marks.get(name, self._given) != ",":
-                numbers = text.cast(pl.Float64, strict=False)
-                if numbers.null_count() == text.null_count():
-                    columns[name] = numbers
-                    if name not in self._marks:
-                        plain.append(text)
-                    continue
-            doubtful.append(text)
+            columns[text.name] = numbers
+            if text.name not in self._marks:
+                plain.append(text)
         # 1.234 is in doubt only where commas may be decimal marks.
         undecided = [pair for text in doubtful if (pair := self._read(text, columns))]
         if self._separator == ";" or undecided or "," in self._marks.values():
