@@ -20,6 +20,7 @@ class Setup(NamedTuple):
     rules: str
     encoder: str
     reference: bytes
+    owned: bytes  # the digests of rows that count as sold from the start
 
 
 class Offer(NamedTuple):
@@ -53,6 +54,7 @@ class Sale(NamedTuple):
     campaign: str
     contributor: str
     cells: str  # JSON: for each row, its features and then its label
+    digests: bytes  # of each row's features, joined
 
 
 _OFFER_COLUMNS = ", ".join(Offer._fields)
@@ -178,11 +180,9 @@ class CampaignStore:
         rows = [(key, r.price and str(r.price), r.expires) for key, r in refusals.items() if r]
         self._put("refusals", "key", "price, expires", rows)
 
-    def times_sold(self, digests: Collection[bytes]) -> dict[bytes, int]:
-        return dict(self._sql.among("SELECT digest, times FROM sold_rows WHERE digest IN", digests))
-
-    def save_times_sold(self, times: Mapping[bytes, int]) -> None:
-        self._put("sold_rows", "digest", "times", list(times.items()))
+    def digests_sold(self, campaign: str, after: int) -> list[bytes]:
+        query = "SELECT digests FROM sales WHERE hold > ? AND campaign = ?"
+        return [digests for (digests,) in self._sql.all(query, after, campaign)]
 
     def add_sales(self, sales: list[Sale]) -> None:
         self._sql.insert(f"sales ({', '.join(Sale._fields)})", sales)

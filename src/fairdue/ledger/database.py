@@ -34,6 +34,7 @@ _ON_CONNECT = {
         "PRAGMA fullfsync = ON",
         "PRAGMA cache_size = -65536",
         "PRAGMA wal_autocheckpoint = 8192",
+        "PRAGMA temp_store = MEMORY",
     ],
     "postgresql": ["SET synchronous_commit = on", f"SET lock_timeout = '{_WAIT_SECONDS}s'"],
 }

@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
@@ -70,6 +69,8 @@ class Draft:
                 f"The name {name!r} will be part of a URL. Use up to 64 letters, digits, dots, "
                 "dashes and underscores, starting with a letter or digit."
             )
+        if reference.encoder.target is None:
+            raise InputError("A campaign buys labels. Load the reference with a target.")
         rows, width = reference.X.shape
         if rows < _FEWEST_REFERENCE_ROWS or width > _MOST_FEATURES:
             raise InputError(
@@ -80,7 +81,7 @@ class Draft:
         self.currency = Currency.of(currency) if isinstance(currency, str) else currency
         self._budget = _above_zero(self.currency, budget, "budget")
         self._reference = Reference.of(reference)
-        self._owned = Counter(row_digests(name, reference.X) if refuse_reference else ())
+        self._owned = b"".join(row_digests(name, reference.X) if refuse_reference else ())
         self._pricing = Campaign(
             self._reference.new_model(),
             revenue_per_nat,
@@ -107,10 +108,9 @@ class Draft:
         fixed = json.dumps(asdict(self._rules)), reference.encoder.to_json(), reference.to_bytes()
         with ledger.writing() as journal:
             store = CampaignStore(journal.transaction)
-            store.add(Setup(self.name, journal.time, None, self._budget, *fixed))
+            store.add(Setup(self.name, journal.time, None, self._budget, *fixed, self._owned))
             tally = {"sellers": 0, "heard": 0, "scored": 0}
             store.save_state(self.name, tally, self._pricing.to_bytes())
-            store.save_times_sold(self._owned)
             funding = Move("post", FUNDING, BUDGET + self.name, self._budget)
             journal.append(f"campaign/{self.name}", [funding])
 

@@ -94,7 +94,7 @@ def _contributors_routes(ledger: Ledger, gate: Gate, limits: Limits) -> APIRoute
             closed=setup.closed is not None,
             currency=ledger.currency.code,
             columns=[schemas.Column(name=f.name, kind=f.kind) for f in encoder.features],
-            target=encoder.target,
+            target=str(encoder.target),
             classes=encoder.classes,
             max_rows=limits.max_rows,
         )

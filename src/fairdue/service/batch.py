@@ -35,7 +35,7 @@ class RowBatch:
         ).digest()
 
     def _read_labels(self, rows: list[dict[str, Any]], encoder: Encoder) -> None:
-        columns = [*encoder.columns, encoder.target]
+        columns = [*encoder.columns, str(encoder.target)]
         try:
             cells = [[row[column] for column in columns] for row in rows]
         except KeyError:  # the encoder forgives letter case and spaces in a name

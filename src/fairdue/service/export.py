@@ -24,7 +24,7 @@ def export(
         store = CampaignStore(transaction)
         encoder = Encoder.from_json(store.setup(name).encoder)
         sales = store.sales(name)
-    names = [provider, *encoder.columns, encoder.target, *([received] if received else [])]
+    names = [provider, *encoder.columns, str(encoder.target), *([received] if received else [])]
     if len(set(map(fold, names))) < len(names):
         raise InputError(
             "The reference table has a column of the name given to --provider or --received. "

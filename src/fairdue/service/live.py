@@ -1,11 +1,11 @@
 """A campaign as one process remembers it between transactions."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from fairdue.ledger.campaigns import CampaignStore, Offer
 from fairdue.market import Campaign
-from fairdue.service.reference import Reference
+from fairdue.service.reference import DIGEST_BYTES, Reference
 from fairdue.service.rules import Rules
 from fairdue.service.standing import Standing
 
@@ -19,11 +19,27 @@ class LiveCampaign:
         self.rules = Rules(**json.loads(setup.rules))
         self.reference = Reference.from_bytes(setup.encoder, setup.reference)
         self.version: str | None = None
+        # In memory, since an index of hashes would cost every sale a write to a random page.
+        self._sold = Counter(_split(setup.owned))
+        self._sold_through = 0  # the ledger's length when they were last brought up to date
+        self.just_sold: Counter[bytes] = Counter()  # not yet known to be committed
 
-    def refresh(self, store: CampaignStore) -> None:
+    def times_sold(self, digest: bytes) -> int:
+        return self._sold.get(digest, 0) + self.just_sold.get(digest, 0)
+
+    def refresh(self, store: CampaignStore, length: int) -> None:
         version = store.version(self.name)
         if version == self.version:
-            return
+            self._sold.update(self.just_sold.elements())
+        else:
+            self._sold.update(_split(b"".join(store.digests_sold(self.name, self._sold_through))))
+        self._sold_through = length
+        self.just_sold.clear()
+        if version != self.version:
+            self._load(store)
+            self.version = version
+
+    def _load(self, store: CampaignStore) -> None:
         self.closed, self.tally, state = store.state(self.name)
         self.pricing = Campaign.from_bytes(state)
         self.tokens: set[str] = set()
@@ -32,7 +48,6 @@ class LiveCampaign:
         self.open_by_seller: dict[str, dict[bytes, Offer]] = defaultdict(dict)
         for offer in store.open_offers(self.name):
             self.remember(offer)
-        self.version = version
 
     def remember(self, offer: Offer) -> None:
         self.open[offer.id] = self.open_by_seller[offer.contributor][offer.key] = offer
@@ -51,3 +66,7 @@ class LiveCampaign:
                 if name in saved
                 else Standing(self.reference.no_evidence())
             )
+
+
+def _split(digests: bytes) -> list[bytes]:
+    return [digests[i : i + DIGEST_BYTES] for i in range(0, len(digests), DIGEST_BYTES)]

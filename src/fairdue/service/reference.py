@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections import Counter
 from functools import cached_property
 from hashlib import blake2b
 from itertools import accumulate, pairwise
@@ -14,10 +15,13 @@ from fairdue.market import LinearEntropy
 from fairdue.tables import Dataset, Encoder
 from fairdue.tables.features import Scaled
 
+DIGEST_BYTES = 16
+
 _MOST_ROWS = 10_000
 _FOLDS = 5
 _FAR = 4  # times the squared length that 99% of reference rows stay within
 _COINCIDENCE = 0.01
+_WRONGLY_REFUSED = 0.02
 _FORGETTING = 0.995  # a row, so that an honest past covers for only so many false labels
 _CLEARLY = 2.0  # standard errors
 _LEAST_SKILL = 0.25  # as a share of the reference table's own
@@ -28,7 +32,7 @@ class Reference:
 
     def __init__(self, encoder: Encoder, X: Floats, y: Floats) -> None:
         self.encoder, self.X, self.y = encoder, X, y
-        self._centre, self._scale = (0.0, 1.0) if encoder.classes else (y.mean(), y.std() or 1.0)
+        self._centre, self._scale = float(y.mean()), float(y.std()) or 1.0
         lengths = np.einsum("ij,ij->i", X, X)
         self._reach = max(_FAR * np.quantile(lengths, 0.99), 1.01 * lengths.max())
         self._edges = [0, *accumulate(feature.width for feature in encoder.features)]
@@ -55,8 +59,8 @@ class Reference:
         return cls(Encoder.from_json(encoder), table[:, :-1].copy(), table[:, -1].copy())
 
     def new_model(self) -> LinearEntropy:
-        classes = self.encoder.classes
-        return LinearEntropy(self.encoder.width, intercept=True, classes=classes and len(classes))
+        classes = len(self.encoder.classes or ()) or None
+        return LinearEntropy(self.encoder.width, intercept=True, classes=classes)
 
     def scaled(self, labels: np.ndarray) -> Floats:
         """Labels as the model takes them."""
@@ -81,20 +85,37 @@ class Reference:
         """Whether chance explains poorly that this row has been sold so many times before."""
         from scipy.special import gammainc
 
-        same = np.logical_and.reduceat(row == self.X, self._edges[:-1], axis=1)
-        if same.any(axis=0).all():
-            # Columns go together, so the whole row can be commoner than its cells suggest.
-            twins = int(same.all(axis=1).sum()) - 1
-            chance = max(same.mean(axis=0).prod(), twins / len(same) * self._repeats_are_usual)
-        else:
-            chance = (np.maximum(same.sum(axis=0), 1) / len(same)).prod()
-        expected = chance * max(len(same), rows_bought)
+        expected = self._chance(row) * self._clumping * max(len(self.X), rows_bought)
         return bool(gammainc(times_sold, expected) < _COINCIDENCE)
 
+    def _cells(self, row: Floats) -> list[bytes]:
+        raw = (row + 0.0).tobytes()
+        return [raw[8 * start : 8 * stop] for start, stop in pairwise(self._edges)]
+
+    def _chance(self, row: Floats) -> float:
+        """Of drawing this row, were its columns independent."""
+        cells = zip(self._counts, self._cells(row), strict=True)
+        return math.prod(counts.get(cell, 1) / len(self.X) for counts, cell in cells)
+
     @cached_property
-    def _repeats_are_usual(self) -> bool:
-        """A few duplicated records do not make a row common; a table mostly of repeats does."""
-        return len(np.unique(self.X, axis=0)) < len(self.X) / 2
+    def _counts(self) -> list[Counter[bytes]]:
+        return [Counter(column) for column in zip(*map(self._cells, self.X), strict=True)]
+
+    @cached_property
+    def _clumping(self) -> float:
+        """Columns go together, so rows recur more than `_chance` says. This is by how much.
+
+        It is the least factor at which few of the reference's own rows would be taken for copies.
+        """
+        _, first, times = np.unique(self.X, axis=0, return_index=True, return_counts=True)
+        chances = np.repeat(
+            [self._chance(self.X[i]) for i in first[times > 1]], times[times > 1] - 1
+        )
+        tolerated = max(10, int(_WRONGLY_REFUSED * len(self.X)))
+        if len(chances) <= tolerated:
+            return 1.0
+        rarest = float(np.sort(chances)[tolerated])
+        return max(1.0, _COINCIDENCE / max(rarest * len(self.X), 1e-300))
 
     def no_evidence(self) -> Floats:
         return np.zeros(4 + 2 * self._trusted.shape[1])
@@ -123,7 +144,7 @@ def row_digests(campaign: str, X: Floats) -> list[bytes]:
     prefix, width = campaign.encode() + b"\0", 8 * X.shape[1]
     raw = (X + 0.0).astype("<f8", copy=False).tobytes()  # −0.0 is 0.0
     return [
-        blake2b(prefix + raw[start : start + width], digest_size=16).digest()
+        blake2b(prefix + raw[start : start + width], digest_size=DIGEST_BYTES).digest()
         for start in range(0, len(raw), width)
     ]
 

@@ -45,6 +45,7 @@ def warm_up() -> None:
 
 def configure(app: ASGIApp) -> uvicorn.Config:
     gc.freeze()  # or the collector walks all of NumPy, Numba and Polars again and again
+    gc.set_threshold(20_000)
     return uvicorn.Config(
         app,
         log_level="warning",

@@ -26,13 +26,11 @@ class Trading:
         self._live, self._journal, self._money = live, journal, currency.format
         self._store = CampaignStore(journal.transaction)
         self._budget, self._quoted = BUDGET + live.name, QUOTED + live.name
-        live.refresh(self._store)
+        live.refresh(self._store, journal.length)
         self._known_offers: dict[str, Offer] = {}
         self._refusals: dict[bytes, Refusal] = {}
-        self._times_sold: dict[bytes, int] = {}
         self._new_offers: dict[str, Offer] = {}
         self._new_refusals: dict[bytes, Refusal | None] = {}
-        self._new_times_sold: dict[bytes, int] = {}
         self._sales: list[Sale] = []
         self._sellers: set[str] = set()
 
@@ -57,7 +55,6 @@ class Trading:
         store = self._store
         self._journal.fetch([self._budget, self._quoted, *(HELD + name for name in sellers)])
         self._refusals = store.refusals({batch.key for _, batch in with_rows})
-        self._times_sold = store.times_sold({d for _, batch in with_rows for d in batch.digests})
         answered = {order.quote for order in orders if order.quote} - live.open.keys()
         self._known_offers = {offer.id: offer for offer in store.offers(answered)}
 
@@ -152,10 +149,10 @@ class Trading:
         due = journal.time + round(3_600_000 * live.rules.review_hours)
         earned = Move("hold", self._budget, HELD + seller, offer.price, None, due)
         journal.append(f"{offer.id}/sale", [self._end(offer, "accepted"), earned], live.name)
-        self._sales.append(Sale(journal.length, offer.id, live.name, seller, batch.cells))
+        digests = b"".join(batch.digests)
+        self._sales.append(Sale(journal.length, offer.id, live.name, seller, batch.cells, digests))
         for digest in batch.digests:
-            times = self._times_sold.get(digest, 0) + 1
-            self._times_sold[digest] = self._new_times_sold[digest] = times
+            live.just_sold[digest] += 1
         if offer.key in self._refusals:
             self._set_refusal(offer.key, None)
 
@@ -212,15 +209,16 @@ class Trading:
         counted: dict[bytes, int] = {}
         places: dict[bytes, int] = {}
         for place, digest in enumerate(batch.digests):
-            before = counted[digest] + 1 if digest in counted else self._times_sold.get(digest, 0)
+            before = counted[digest] + 1 if digest in counted else self._live.times_sold(digest)
             counted[digest] = before
             if before:
                 places[digest] = place
         rows = self._live.pricing.rows_bought + len(batch.digests)
-        for digest, place in places.items():
-            if self._live.reference.is_copy(batch.X[place], counted[digest], rows):
-                return f"Row {place + 1} is a copy of a row that was sold, or is in this batch."
-        return None
+        is_copy = self._live.reference.is_copy
+        copies = [str(i + 1) for d, i in places.items() if is_copy(batch.X[i], counted[d], rows)]
+        if not copies:
+            return None
+        return f"Row {', '.join(copies)}: a copy of a row that was sold, or is in this batch."
 
     def _reply(self, offer: Offer) -> Reply:
         price, expires = self._money(offer.price), _timestamp(offer.expires)
@@ -236,7 +234,6 @@ class Trading:
         live, store = self._live, self._store
         store.save_offers(self._new_offers.values())
         store.save_refusals(self._new_refusals)
-        store.save_times_sold(self._new_times_sold)
         store.add_sales(self._sales)
         store.save_standings(live.name, {s: live.standings[s].to_bytes() for s in self._sellers})
         pricing, reference = live.pricing, live.reference

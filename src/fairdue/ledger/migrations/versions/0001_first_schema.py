@@ -88,6 +88,7 @@ def create_market() -> None:
         required("rules"),
         required("encoder"),
         required("reference", sa.LargeBinary),
+        required("owned", sa.LargeBinary),
     )
     # Apart from the above, because it is rewritten with every commit.
     op.create_table(
@@ -145,10 +146,5 @@ def create_market() -> None:
         required("campaign"),
         required("contributor"),
         required("cells"),
-    )
-    op.create_table(
-        "sold_rows",
-        key("digest", sa.LargeBinary),
-        required("times", WHOLE),
-        sqlite_with_rowid=False,
+        required("digests", sa.LargeBinary),
     )

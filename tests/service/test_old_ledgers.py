@@ -1,0 +1,44 @@
+"""Each fixture was written by a released schema, and is never written again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from service_support import features
+
+from fairdue.ledger import Ledger, settlement
+from fairdue.service import admin, dashboard
+from fairdue.service.export import export
+from fairdue.service.market import Market
+from fairdue.service.orders import Caller, Order, token_hash
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+@pytest.mark.parametrize("name", ["ledger-0001"])
+def test_an_old_ledger_opens_whole_and_carries_on(name, tmp_path, monkeypatch):
+    then = json.loads((FIXTURES / f"{name}.json").read_text())
+    for module in ("journal", "ledger"):
+        monkeypatch.setattr(f"fairdue.ledger.{module}.now", lambda: then["time"])
+
+    def ask(action, seller, row, quote=""):
+        caller = Caller(token_hash(then["tokens"][seller]), "trial", seller)
+        Market(ledger).execute([order := Order(action, caller, quote, [row])])
+        return order.result
+
+    with Ledger(shutil.copy(FIXTURES / f"{name}.db", tmp_path)) as ledger:
+        assert ledger.verify(then["head"])
+        assert {who: vars(b) for who, b in ledger.balances().items()} == then["balances"]
+        assert then["summary"].items() <= vars(admin.summaries(ledger)[0]).items()
+        assert b"ann,70.40,EUR,0012" in settlement.bank_file(ledger, settlement.batches(ledger)[0])
+        assert "bo stay held" in dashboard.campaign_page(ledger, "trial")
+
+        assert "copy" in ask("quote", "bo", features(then["sold"]))["reason"]
+        row, price = then["refused"]
+        assert ask("quote", "Zoë", features(row))["price"] == price
+        row, quote = then["open"]
+        assert ask("accept", "Zoë", row, quote["id"]) == {"paid": quote["price"]}
+        bought = export(ledger, "trial").drop("contributor").to_dicts()
+        assert (len(bought), bought[0], bought[-1]) == (then["rows"] + 1, then["sold"], row)
+        assert ledger.verify(then["head"])
