@@ -89,6 +89,11 @@ def test_neither_cores_nor_the_order_of_rows_and_columns_change_the_amounts(opti
     assert amounts(first) != amounts(pay(table, **options, seed=1))
 
 
+def test_sitting_out_a_fold_does_not_widen_a_providers_interval():
+    for payment in pay(honest_table((80,) * 10), group="who").payouts:
+        assert payment.share_high - payment.share_low < 0.8 * payment.share
+
+
 def test_providers_as_players_equal_brute_force():
     trusted = honest_table(seed=5)
     data = load_dataset(TABLE, **ROLES)

@@ -45,7 +45,7 @@ def find_copies(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> I
         return np.arange(len(ranks))
 
     # Plain rows are copied too, though each alone could be a coincidence.
-    habits = np.unique(np.column_stack([between, pairs.kind]), axis=0, return_inverse=True)[1]
+    habits = np.unique(between * (ranks.shape[1] + _SORTS) + pairs.kind, return_inverse=True)[1]
     eligible = (pairs.kind >= IDENTICAL) | (pairs.chance < _PLAUSIBLE)
     is_habit = np.bincount(habits, copied) > _HABIT * np.bincount(habits, eligible)
     return _components(pairs.where(copied | (eligible & is_habit[habits])), len(ranks))

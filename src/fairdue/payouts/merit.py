@@ -65,7 +65,7 @@ def value_lots(screened: Screened, settings: Settings, run: Run) -> Valuation:
 
     valuation = valued(splits, settings, run)
     if parts is splits:
-        return valuation
+        return _levelled(valuation, splits, screened.holdings.lots)
     if not parts:
         return _noting(
             valuation,
@@ -73,6 +73,13 @@ def value_lots(screened: Screened, settings: Settings, run: Run) -> Valuation:
             "its rows, and the shares are far less certain than they look.",
         )
     return replace(valuation, by_split=valued(parts, settings, run.aside()).by_split)
+
+
+def _levelled(valuation: Valuation, splits: Sequence[Split], lots: Ints) -> Valuation:
+    """A lot earns less in a fold where fewer of its rows train. That is design, not luck."""
+    training = np.array([np.bincount(lots[s.train], minlength=lots.max() + 1) for s in splits])
+    expected = valuation.values * training / training.mean(axis=0)
+    return replace(valuation, by_split=valuation.by_split - expected + valuation.values)
 
 
 def _noting(valuation: Valuation, notice: str) -> Valuation:
