@@ -47,7 +47,7 @@ def against_pydvl():
         }
         np.savez(path := Path(folder) / "data.npz", **arrays)
         script = Path(__file__).with_name("pydvl_closed_forms.py")
-        command = [harness.peer_python("pydvl"), script, path, TREES]
+        command = [harness.peer_python("pydvl"), "-W", "ignore", script, path, TREES]
         peers = json.loads(harness.run_measured(command, harness.ONE_THREAD).output)
 
     def nearest():

@@ -102,7 +102,8 @@ def test_ctrl_c_gives_an_honest_estimate_and_the_checkpoint_finishes_it(tmp_path
     exact = valued(X, y, 400).values
     partial = valued(X, y, 400, progress=stop, checkpoint=tmp_path / "c")
     assert (partial.interrupted, partial.exact) == (True, False)
-    assert 0.9 < (abs(partial.values - exact) < 1.96 * partial.stderr).mean() < 0.995
+    assert (abs(partial.values - exact) < 1.96 * partial.stderr).mean() > 0.9
+    assert np.linalg.norm(partial.stderr) < 2.5 * np.linalg.norm(partial.values - exact)
     reports = []
     resumed = valued(X, y, 400, checkpoint=tmp_path / "c", progress=reports.append)
     np.testing.assert_array_equal(resumed.values, exact)

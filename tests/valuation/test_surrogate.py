@@ -138,6 +138,11 @@ def test_games_without_any_spread(worth, least):
     np.testing.assert_allclose(found.values, worth / 12, atol=0.01)
 
 
+def test_equal_gains_do_not_pass_for_certainty():
+    found = estimated(lambda present: 1.0 * present[:, 1:].all(axis=1), 20, 40)
+    assert (abs(found.values - np.r_[0, np.full(19, 1 / 19)]) < 1.96 * found.stderr).mean() > 0.9
+
+
 def test_a_budget_for_everything_is_exact():
     found = estimated(learning(5), 5, 32)
     assert found.exact

@@ -26,7 +26,7 @@ _MAX_EXACT_PLAYERS = 22
 _ALWAYS_EXACT = 2**10  # unless the user sets a limit
 _USUAL_SAMPLE = 10_000
 _LARGEST_SAMPLE = 100_000
-_SOLVING_SECONDS = 1e-6  # for each player and sampled coalition
+_SOLVING_SECONDS = 3e-7  # for each program, player and sampled coalition
 _TOLERANCE = 1e-9  # of the largest utility
 _SAMPLED = (
     "The least core rests on a sample of the coalitions. Its errors show how far half the sample "
@@ -39,7 +39,7 @@ def least_core(game: Game, owners: Ints | None, settings: Settings, run: Run) ->
     listed = budget == 2**players
     first = _all_coalitions(players) if listed else _sampled_coalitions(players, settings.seed)
     least = min(players + 1, budget - 1)
-    solving = _SOLVING_SECONDS * (1 if listed else players)
+    solving = _SOLVING_SECONDS * (len(game.splits) + 3) * (1 if listed else players)
     scorer = InOrder(game, first, run, least, budget - 1, settings.seconds, solving)
     saved = run.keep("core" if listed else "sampled-core", lambda: {"gains": scorer.gains})
     if saved and not game.dear:  # a dear game remembers its own scores
@@ -128,21 +128,20 @@ def divide(coalitions: Bools, gains: Floats) -> Floats:
     claims = (gains[1:] - even[0] * coalitions.sum(axis=1)) / scale  # beyond an even division
     binding = np.union1d(np.arange(players), _likely_to_bind(coalitions, claims))
 
-    def satisfy_all(solve: Callable[[Bools, Floats], tuple[Floats, float]]) -> float:
+    def satisfy_all(solve: Callable[[Bools, Floats], tuple[Floats, float]]) -> tuple[Floats, float]:
         """Few coalitions bind, so solve for some, add the worst-treated others, and repeat."""
-        nonlocal binding, shifts
+        nonlocal binding
         while True:
             shifts, shortfall = solve(coalitions[binding], claims[binding])
             short = claims - np.einsum("ij,j->i", coalitions, shifts)
             worst_known = short[binding].max()
             unmet = np.flatnonzero(short > max(shortfall, worst_known) + _TOLERANCE / 10)
             if not len(unmet):
-                return float(short.max())
+                return shifts, float(short.max())
             binding = np.r_[binding, unmet[np.argsort(-short[unmet])[: 2 * players + 50]]]
 
-    shifts = np.zeros(players)
-    least = satisfy_all(_least_shortfall) + _TOLERANCE
-    satisfy_all(lambda members, owed: (_most_even(members, owed - least), least))
+    least = satisfy_all(_least_shortfall)[1] + _TOLERANCE
+    shifts, _ = satisfy_all(lambda members, owed: (_most_even(members, owed - least), least))
     return even + scale * shifts
 
 

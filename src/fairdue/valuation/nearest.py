@@ -6,6 +6,7 @@ fewer than K nearer rows are present, over K. Only that chance depends on the se
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ class _Totals(NamedTuple):
 
     def plus(self, judged: int, utility: float, values: Floats) -> "_Totals":
         added = 1, judged, utility, values, values**2 / judged
-        return _Totals(*(old + new for old, new in zip(self, added, strict=True)))
+        return _Totals(*map(operator.add, self, added))
 
 
 def nearest_neighbour_values(

@@ -36,7 +36,7 @@ def pilot_residuals(sample: Sample, semivalue: Semivalue) -> Floats:
     sample, _, scale = _standardised(sample)
     everyone = np.arange(len(sample.gains))
     fit = Fit(*_learn(sample, everyone, _PILOT_STEPS).fit(sample, semivalue))
-    return scale * _blend(sample, semivalue, fit).residuals.mean(axis=1)
+    return scale * _doubted(sample, _blend(sample, semivalue, fit))
 
 
 def corrected_values(
@@ -49,13 +49,39 @@ def corrected_values(
     values = fit.values.T + (fit.residuals * (1 / chances - 1)).T @ coefficients
     values = scale * values + centre[:, None] * semivalue.size_weights(values.shape[1])[0]
 
-    residuals = fit.residuals.mean(axis=1, keepdims=True)
+    residuals = _doubted(sample, fit)[:, None]
     parts = (sum_by_owner(coefficients, owners) * residuals / chances) ** 2 * (1 - chances)
     parts += _ROUNDING**2 / len(parts)
     # An error that rests on few residuals is itself uncertain: widen it by Satterthwaite's rule.
     freedom = _FREEDOM / ((parts / parts.sum(axis=0)) ** 2).sum(axis=0)
     stderr = np.sqrt(parts.sum(axis=0)) * stdtrit(freedom, 0.975) / 1.96
     return sum_by_owner(values, owners), scale * stderr
+
+
+def _doubted(sample: Sample, fit: Fit) -> Floats:
+    """The residuals' sizes, raised where every gain seen is the same.
+
+    Equal gains are weak evidence that all are equal, so a flat stretch of sizes is charged with one
+    unseen surprise, as large as the step that ends it and most likely near that step.
+    """
+    _, places, counts = np.unique(sample.sizes, return_inverse=True, return_counts=True)
+    gains = sample.gains.mean(axis=1)
+    low, high = np.full(len(counts), np.inf), np.full(len(counts), -np.inf)
+    np.minimum.at(low, places, gains)
+    np.maximum.at(high, places, gains)
+    repeats = low[1:] == low[:-1]
+    is_flat = (low == high) & ((counts > 1) | np.r_[repeats, False] | np.r_[False, repeats])
+    surprises = np.zeros(len(counts))
+    for direction in (1, -1):
+        edge, passed = None, 1
+        for place in range(len(counts))[::direction]:
+            if not is_flat[place]:
+                edge, passed = place, 1
+            elif edge is not None:
+                step = max(high[edge] - low[place], low[place] - low[edge])
+                surprises[place] += step**2 / (passed * (passed + counts[place]))
+                passed += counts[place]
+    return np.sqrt(fit.residuals.mean(axis=1) ** 2 + surprises[places])
 
 
 def _standardised(sample: Sample) -> tuple[Sample, Floats, float]:

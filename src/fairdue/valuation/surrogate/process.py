@@ -119,7 +119,7 @@ class Process:
             self._adopt(layout.filled(means + units * point))
             loss, gradient = self._loss(coalitions, gains)
             surprise = point * units / widths
-            return loss + surprise @ surprise / 2, (gradient + surprise / widths) * units
+            return float(loss + surprise @ surprise / 2), (gradient + surprise / widths) * units
 
         limits = np.outer(_PRIOR_WIDTHS * widths / units, [-1, 1])
         options = {"maxfun": steps, "maxiter": steps, "maxcor": 20}
