@@ -30,9 +30,10 @@ def plan_for(names, samples):
         samples=samples,
         profit=1000,
         levels=even_levels(np.full(len(names), 3e9)),
-        cycles=1e12 / typical,
+        cycles=4e11 / typical,
         deadline=500,
-        intensity=100 / typical,
+        compute_weight=0,
+        intensity=60 / typical / len(names),
         accuracy=SquareRootCurve(2 * typical),
     )
     return make_plan(solve(game))

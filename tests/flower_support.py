@@ -16,15 +16,19 @@ class LocalGrid:
     """A node takes a message and returns its reply's content. It raises to fail, and returns
     None to time out. Replies arrive in the order of the ids, or shuffled."""
 
-    def __init__(self, nodes, names=None, shuffle=None):
+    def __init__(self, nodes, names=None, shuffle=None, keys=None):
         TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1
         self.nodes, self.names, self.shuffle = nodes, names or {}, shuffle
+        self.keys = keys or {}
 
     def get_node_ids(self):
         return list(self.nodes)
 
     def get_nodes(self):
-        return [NodeInfo(node_id=node, name=self.names.get(node)) for node in self.nodes]
+        return [
+            NodeInfo(node_id=node, name=self.names.get(node), public_key=self.keys.get(node))
+            for node in self.nodes
+        ]
 
     def send_and_receive(self, messages, timeout=None):
         replies = []

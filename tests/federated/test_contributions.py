@@ -225,6 +225,15 @@ def test_a_payout_is_posted_once_and_may_be_held(tmp_path):
         book.payout("80", hold=["c"])
 
 
+def test_rounds_that_cancel_out_move_no_pay():
+    book = linear_book()
+    for _ in range(10):
+        book.record([np.zeros(1)], {"a": ([np.full(1, -2.0)], 10), "b": ([np.full(1, 2.0)], 10)})
+    assert book.valuation().values.tolist() == [-7, 11, 4]
+    assert [payment.amount for payment in book.payout("80").payouts] == [30, 10, 40]
+    assert [payment.amount for payment in book.payout("15", weighted=False).payouts] == [0, 11, 4]
+
+
 def test_a_saved_book_opens_whole(tmp_path):
     book, path = linear_book(), tmp_path / "book.json"
     book.save(path)
@@ -266,3 +275,23 @@ def test_selection_tries_everyone_and_then_prefers_the_best():
 def test_bad_input(attempt, message):
     with pytest.raises(InputError, match=message):
         attempt()
+
+
+def test_a_quadratic_score_is_estimated_all_but_exactly():
+    start, updates = random_round(16)
+    calls = []
+
+    def quadratic(model):
+        calls.append(1)
+        return -sum(((array - 1) ** 2).sum() for array in model)
+
+    round = Contributions(quadratic, evaluations=120).record(start, updates)
+    assert len(calls) <= 120
+
+    def of(members):
+        return quadratic(model_of(start, updates, members))
+
+    # With only pairwise interactions, a value is the mean of the first and the last gain.
+    first = np.array([of([name]) - of([]) for name in updates])
+    last = np.array([of(updates) - of(set(updates) - {name}) for name in updates])
+    np.testing.assert_allclose(list(round.values.values()), (first + last) / 2, atol=1e-4)

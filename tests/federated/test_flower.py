@@ -170,6 +170,18 @@ def test_a_restart_pays_each_round_once(tmp_path, checkpoint):
     assert backups == [before.book.rounds] * (checkpoint < 2)
 
 
+def test_a_node_that_registers_its_key_again_keeps_its_name(tmp_path):
+    model = first_model()
+    for ids in ([1, 2, 3], [11, 12, 13]):
+        strategy = Accounted(flower.FedAvg(), score, path=tmp_path / "accounts.json")
+        nodes, names, keys = (
+            dict(zip(ids, each, strict=True))
+            for each in (honest().values(), "abc", [b"a", b"b", b"c"])
+        )
+        model = run(strategy, nodes, 1, model, names, keys=keys)
+    assert (strategy.book.names, len(strategy.book.rounds)) == (["a", "b", "c"], 2)
+
+
 def test_a_file_that_holds_no_accounts_is_kept(tmp_path):
     (path := tmp_path / "notes.json").write_text("mine")
     with pytest.raises(InputError, match="Cannot read"):
@@ -240,3 +252,13 @@ def test_the_report_keeps_names_as_text(tmp_path):
     assert "<script>" not in page
     assert page.count("<svg") == 2
     assert ",=1+1" not in (tmp_path / "rounds.csv").read_text()
+
+
+def test_clipping_outside_the_accounts_stops_a_scaled_update_from_earning_more():
+    def first_values(goal):
+        inner = Accounted(flower.FedAvg(), score)
+        clipped = flower.DifferentialPrivacyServerSideFixedClipping(inner, 0.0, 0.3, 3)
+        run(clipped, honest() | {3: towards(goal, 150)}, 1, ArrayRecord([np.zeros(4)]))
+        return inner.valuation().values
+
+    assert first_values(1.5) == pytest.approx(first_values(0.5))

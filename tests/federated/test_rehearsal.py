@@ -61,7 +61,7 @@ def test_the_command_pays_reports_and_posts_once(cli, table, tmp_path):
     assert np.cumsum(gains) == pytest.approx([r["score"] for r in first["rounds"]], abs=1e-6)
     assert first["rounds"][-1]["accuracy"] > 0.8
     assert (tmp_path / "out/report.html").read_text().count("<svg") == 2
-    assert pl.read_csv(tmp_path / "out/rounds.csv").shape == (15, 3)
+    assert pl.read_csv(tmp_path / "out/rounds.csv").shape == (15, 4)
 
 
 @pytest.mark.parametrize("validation", [None, sites(1, trusted=300).drop("site")])
@@ -77,6 +77,18 @@ def test_the_order_of_rows_does_not_matter_and_copies_are_held():
     payout = federate(frame, **OPTIONS).payout
     assert payout.payouts == federate(frame.reverse(), **OPTIONS).payout.payouts
     assert [payment.held == payment.amount for payment in payout.payouts] == [1, 0, 1]
+
+
+def test_pay_does_not_drift_once_the_model_has_converged():
+    frame = sites(a=300, b=300, severe=300).filter((pl.col("site") != "severe") | (pl.col("c") > 0))
+    frame = frame.with_columns(
+        sick=(pl.col("sick") == 1) | (pl.col("site") == "severe") & (pl.col("b") < 1)
+    )
+    short, long = (federate(frame, **OPTIONS | {"rounds": rounds}) for rounds in (15, 100))
+    shares = [[payment.share for payment in run.payout.payouts] for run in (short, long)]
+    assert shares[1] == pytest.approx(shares[0], abs=0.04)
+    assert long.weighted.sum(axis=0) == pytest.approx([p.value for p in long.payout.payouts])
+    assert abs(long.by_round[15:].sum(axis=0)).max() > 0.1  # as the plain sums would have
 
 
 def test_numbers_and_a_hidden_layer():

@@ -28,7 +28,11 @@ FORMAT, VERSION = "fairdue-contributions", 1
 EXPLANATION = (
     "In each round, the model was rebuilt and scored with many selections of the updates. An "
     "update's value is how much the score rose when it was added, and may be negative.",
-    "A provider's value is the sum over the rounds. An update that changes nothing is worth 0.",
+    "An update that changes nothing is worth 0.",
+)
+WEIGHTING = (
+    "A provider's value is a sum over the rounds. A round counts in full if all updates helped, "
+    "and hardly at all if they cancelled out, as they do once the model has stopped improving."
 )
 
 
@@ -84,6 +88,11 @@ class Contributions:
         """The values as a (rounds, names) array, with 0 where a client took no part."""
         return self._table([round.values for round in self.rounds])
 
+    @property
+    def weights(self) -> Floats:
+        """How much each round counts towards pay."""
+        return np.array([round.weight for round in self.rounds])
+
     def _table(self, rounds: list[dict[str, float]]) -> Floats:
         names = self.names
         cells = [[round.get(name, 0.0) for name in names] for round in rounds]
@@ -99,14 +108,18 @@ class Contributions:
             f"{name}, in {_listed(numbers)}: {note}." for (name, note), numbers in rounds.items()
         ]
 
-    def valuation(self) -> Valuation:
-        """Each client's value, summed over the rounds. Clients are sorted by name."""
+    def valuation(self, *, weighted: bool = False) -> Valuation:
+        """Each client's value, summed over the rounds. Clients are sorted by name.
+
+        The plain sums add up to the gain in score. Pay follows the sums that are `weighted`.
+        """
         if not self.names:
             raise InputError("No client's update has been recorded. Run a round first.")
+        weights = self.weights if weighted else np.ones(len(self.rounds))
         return Valuation(
             np.array(self.names),
-            self.by_round.sum(axis=0),
-            np.linalg.norm(self._table([round.stderr for round in self.rounds]), axis=0),
+            weights @ self.by_round,
+            np.sqrt(weights**2 @ self._table([round.stderr for round in self.rounds]) ** 2),
             exact=all(round.exact for round in self.rounds),
             evaluations=sum(round.evaluations for round in self.rounds),
             scores=np.array([self.rounds[-1].after]),
@@ -119,16 +132,18 @@ class Contributions:
         amount: Amount,
         currency: str = "USD",
         *,
+        weighted: bool = True,
         hold: Collection[str] = (),
         db: str | PathLike[str] | None = None,
     ) -> "Payout":
         """Share a sum by value. The pay of the clients in `hold` awaits the operator's release.
 
-        Given a ledger's URL, it also posts the payout there, under `id` and therefore only once.
+        Unless `weighted` is off, a round counts only as far as its values do not cancel. Given a
+        ledger's URL, it also posts the payout there, under `id` and therefore only once.
         """
         from fairdue.payouts.dividing import Claims, divide
 
-        valuation, names = self.valuation(), self.names
+        valuation, names = self.valuation(weighted=weighted), self.names
         hold = {hold} if isinstance(hold, str) else set(hold)
         if unknown := sorted(hold - set(names)):
             raise InputError(f"Cannot hold the pay of {unknown[0]!r}: no client has that name.")
@@ -142,7 +157,8 @@ class Contributions:
         claims = Claims(no_fee, no_fee, np.array([float(name in hold) for name in names]))
         payout = divide(valuation, amount, currency, rows=list(map(int, rows)), claims=claims)
         held = [f"{name}: the operator is holding its pay for review." for name in sorted(hold)]
-        payout = replace(payout, notices=payout.notices + held, explanation=list(EXPLANATION))
+        summing = WEIGHTING if weighted else "A provider's value is the sum over the rounds."
+        payout = replace(payout, notices=payout.notices + held, explanation=[*EXPLANATION, summing])
         if db is not None:
             from fairdue.ledger import Ledger
 
@@ -173,11 +189,13 @@ class Contributions:
         import polars as pl
 
         rows = [
-            (number, name, value, round.stderr[name], round.samples.get(name))
+            (number, name, value, round.stderr[name], round.weight, round.samples.get(name))
             for number, round in enumerate(self.rounds, 1)
             for name, value in round.values.items()
         ]
-        schema = {"round": int, "name": str, "value": float, "stderr": float, "samples": float}
+        schema = {"round": int, "name": str} | dict.fromkeys(
+            ["value", "stderr", "weight", "samples"], float
+        )
         return pl.DataFrame(rows, schema, orient="row")
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from fairdue.errors import InputError, needs_extra
 from fairdue.federated.contributions import Contributions
 from fairdue.federated.counts import CountLimits
+from fairdue.federated.nodes import NodeNames
 from fairdue.federated.rounds import Score, left_out
 from fairdue.federated.updates import Arrays, BadUpdate, read_model
 from fairdue.valuation.settings import check_whole
@@ -57,7 +58,7 @@ class Accounted(Strategy):
         max_samples: int | None = None,
         select: int | None = None,
     ) -> None:
-        _check(strategy, score, names or {}, select)
+        _check(strategy, score, select)
         self.strategy, self._select = strategy, select
         self._configure, self._aggregate = strategy.configure_train, strategy.aggregate_train
         self._limits = CountLimits(samples or {}, max_samples)
@@ -71,8 +72,7 @@ class Accounted(Strategy):
         new = f"{time.strftime('%Y%m%d-%H%M%S')}-{self.book.id[-8:]}.json"
         self.path = Path(get_flwr_home() / "fairdue" / new if path is None else path).absolute()
         self.valuation, self.payout = self.book.valuation, self.book.payout
-        self._names: dict[str, str] = self.book.extras.setdefault("nodes", {})
-        self._given = {str(node): name for node, name in (names or {}).items()}
+        self._names = NodeNames(names or {}, self.book.extras.setdefault("nodes", {}), self._remark)
         self._keys: list[str] = []
         self._model: Arrays = []
         self._asked: list[int] = []
@@ -111,10 +111,9 @@ class Accounted(Strategy):
             self._begin()
         sent = list(self._configure(server_round, arrays, config, grid))
         messages.refuse_secure_aggregation(sent)
-        for node in sorted(grid.get_nodes(), key=lambda node: (node.registered_at, node.node_id)):
-            self._name(node.node_id, node.name)
+        self._names.meet(grid.get_nodes())
         if self._select is not None:
-            names = [self._name(message.metadata.dst_node_id) for message in sent]
+            names = [self._names.of(message.metadata.dst_node_id) for message in sent]
             chosen = set(self.book.select(names, self._select))
             sent = [message for message, name in zip(sent, names, strict=True) if name in chosen]
         self._asked = [message.metadata.dst_node_id for message in sent]
@@ -165,9 +164,9 @@ class Accounted(Strategy):
     ) -> tuple[list[Message], dict[str, tuple[Arrays, float]], dict[str, str]]:
         """The replies to pass on, the updates in them, and what went wrong for the others."""
         passed, updates = [], {}
-        notes = {self._name(node): "it did not answer in time" for node in self._asked}
+        notes = {self._names.of(node): "it did not answer in time" for node in self._asked}
         for reply in replies:
-            name = self._name(reply.metadata.src_node_id)
+            name = self._names.of(reply.metadata.src_node_id)
             try:
                 if reply.has_error():
                     notes[name] = "its training failed"
@@ -178,25 +177,6 @@ class Accounted(Strategy):
             except BadUpdate as reason:
                 notes[name] = left_out(reason)
         return passed, updates, notes
-
-    def _name(self, node: int, registered: str = "") -> str:
-        """A node keeps its first name, and never takes another's. Its own claims are ignored."""
-        key = str(node)
-        if key in self._given:
-            self._names[key] = self._given[key]
-        elif key not in self._names:
-            name = registered.strip()
-            if not name:
-                name = f"node-{node}"
-                self._remark(
-                    "Nodes with no registered name are paid by node id, which changes when an "
-                    "unauthenticated node restarts. Register them with the SuperLink, by name."
-                )
-            if name in {*self._names.values(), *self._given.values()}:
-                self._remark(f"Several nodes are named {name}. The later ones carry their ids.")
-                name = f"{name} (node-{node})"
-            self._names[key] = name
-        return self._names[key]
 
     def _begin(self) -> None:
         """Take up the book where this model left it, so that no round is paid for twice."""
@@ -238,7 +218,7 @@ def _layers(strategy: Any) -> Iterator[Strategy]:
         strategy = getattr(strategy, "strategy", None)
 
 
-def _check(strategy: Any, score: Any, names: Mapping[int, str], select: int | None) -> None:
+def _check(strategy: Any, score: Any, select: int | None) -> None:
     if type(strategy).__name__.startswith("SecAgg"):
         raise InputError(messages.HIDDEN)
     if not isinstance(strategy, Strategy):
@@ -250,9 +230,6 @@ def _check(strategy: Any, score: Any, names: Mapping[int, str], select: int | No
         raise InputError("Boosted trees cannot be averaged, so their updates cannot be valued.")
     if score is None:
         raise InputError("Give a score: a function from a list of arrays to a number.")
-    named = all(isinstance(name, str) and name.strip() for name in names.values())
-    if not named or len(set(names.values())) < len(names):
-        raise InputError("Give each node in `names` a name of its own, as text.")
     if select is not None:
         check_whole("select", select, 1)
         if any(hasattr(layer, "num_sampled_clients") for layer in _layers(strategy)):

@@ -9,7 +9,7 @@ import numpy as np
 from fairdue.arrays import Floats
 from fairdue.coalitions import Split, cross_fit
 from fairdue.errors import InputError
-from fairdue.federated.contributions import EXPLANATION, Contributions
+from fairdue.federated.contributions import EXPLANATION, WEIGHTING, Contributions
 from fairdue.federated.schedule import Schedule, Usage
 from fairdue.federated.trial import Trial
 from fairdue.mechanisms import Plan
@@ -28,13 +28,15 @@ MOST_CLIENTS = 128
 class Rehearsal:
     """`scores` and `accuracy` begin before the first round. `by_round` is (rounds, providers).
 
-    All are means over the folds. `accuracy` is None when the target holds numbers.
+    `weighted` is what of `by_round` counts towards pay. All are means over the folds. `accuracy`
+    is None when the target holds numbers.
     """
 
     payout: Payout
     scores: Floats
     accuracy: Floats | None
     by_round: Floats
+    weighted: Floats
     usage: list[Usage] | None
 
     @property
@@ -58,10 +60,11 @@ class Rehearsal:
                 "seconds": self.round_seconds,
                 "joules": self.round_joules,
                 "values": dict(zip(names, values.tolist(), strict=True)),
+                "weighted": dict(zip(names, self.weighted[number - 1].tolist(), strict=True)),
             }
             for number, values in enumerate(self.by_round, 1)
         ]
-        usage = self.usage and [vars(use) for use in self.usage]
+        usage = None if self.usage is None else [vars(use) for use in self.usage]
         return self.payout.to_dict() | {"rounds": rounds, "plan": usage}
 
     def __repr__(self) -> str:
@@ -135,7 +138,10 @@ def federate(
     check_gain(by_lot.scores, by_lot.baselines, None)
     valuation, claims = screened.by_provider(by_lot)
     payout = divide(valuation, amount, currency, rows=screened.rows, claims=claims)
-    spread = screened.holdings.spread
+
+    def by_provider(folds: list[Floats]) -> Floats:
+        return np.array([screened.holdings.spread(row) for row in np.mean(folds, axis=0)])
+
     rehearsed = (
         f"A shared model was trained for {rounds} rounds. In each, every provider improved it on "
         "its own rows, and their updates were averaged. It was tested on rows that it had not seen."
@@ -145,11 +151,12 @@ def federate(
             payout,
             notices=[*screened.notices(), *screened.inputs.notices, *schedule.notices],
             fingerprint=screened.fingerprint,
-            explanation=[rehearsed, *EXPLANATION],
+            explanation=[rehearsed, *EXPLANATION, WEIGHTING],
         ),
         np.mean([trial.scores for trial in trials], axis=0),
         np.mean([trial.accuracy for trial in trials], axis=0) if screened.inputs.classes else None,
-        np.array([spread(row) for row in np.mean([book.by_round for book in books], axis=0)]),
+        by_provider([book.by_round for book in books]),
+        by_provider([book.by_round * book.weights[:, None] for book in books]),
         schedule.usage(np.mean([trial.rows for trial in trials], axis=0)),
     )
 
@@ -179,7 +186,7 @@ def _splits(screened: Screened, seed: int) -> list[Split]:
 
 
 def _mean_valuation(books: list[Contributions], metric: str) -> Valuation:
-    folds = [book.valuation() for book in books]
+    folds = [book.valuation(weighted=True) for book in books]
     by_split = np.array([fold.values for fold in folds])
     return Valuation(
         folds[0].names,

@@ -10,6 +10,7 @@ import numpy as np
 
 from fairdue.arrays import Bools, Floats
 from fairdue.errors import InputError
+from fairdue.federated.estimating import shapley_values
 from fairdue.federated.updates import (
     Arrays,
     BadUpdate,
@@ -18,12 +19,10 @@ from fairdue.federated.updates import (
     read_count,
     read_model,
 )
-from fairdue.valuation import Settings, value_function
+from fairdue.valuation import Settings
 
 Score = Callable[[Arrays], float]
 Updates = Mapping[Any, tuple[Any, float]]
-
-_LEAST_TO_ESTIMATE = 11
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +41,16 @@ class Round:
     exact: bool
     evaluations: int
     notes: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def weight(self) -> float:
+        """How much of the round's values does not cancel: 1 if all agree in sign, 0 if all does.
+
+        Once a model has converged, unlike clients pull against each other in the same way in
+        every round. Summed in full, those values would in time outweigh all that was learnt.
+        """
+        values = self.values.values()
+        return abs(sum(values)) / (sum(map(abs, values)) or 1.0)
 
 
 class _Unscorable(Exception):
@@ -126,7 +135,7 @@ class _Game:
             if samples and not is_unchanged(arrays, start)
         ]
         total = sum(self._samples.values())
-        weights = np.array([self._samples[name] / total for name in self.players])
+        self._weights = weights = np.array([self._samples[name] / total for name in self.players])
         self._models = CoalitionModels(start, [updates[name][0] for name in self.players], weights)
         self._known: dict[bytes, float] = {}
 
@@ -163,25 +172,10 @@ class _Game:
         return np.array(scores) - self.score_of([])
 
     def solve(self) -> Round:
-        players, settings = len(self.players), self._settings
-        gain = self._gains(np.ones((1, players), np.bool_))[0]
-        values = stderr = np.zeros(0)
-        exact = True
-        if players:
-            if settings.evaluations and settings.evaluations < 2**players:
-                if settings.evaluations < _LEAST_TO_ESTIMATE:
-                    raise InputError(
-                        f"{players} clients need at least {min(2**players, _LEAST_TO_ESTIMATE)} "
-                        f"evaluations a round, but {settings.evaluations} are allowed."
-                    )
-                # The estimator may not ask for the full coalition, which is already scored.
-                settings = replace(settings, evaluations=settings.evaluations - 1)
-            # Not `value_game`, which would hold the user's score function to one thread.
-            found = value_function(self._gains, players, settings)
+        values, stderr, exact = np.zeros(0), np.zeros(0), True
+        if self.players:
+            found = shapley_values(self._gains, self._weights, self._settings)
             values, stderr, exact = found.values, found.stderr, found.exact
-        if not exact:  # the total is known, so the least certain values take up the difference
-            doubt = stderr**2 if np.isfinite(stderr).all() and stderr.any() else np.ones(players)
-            values = values + (gain - values.sum()) * doubt / doubt.sum()
         return Round(
             before=self.score_of([]),
             after=self.score_of(self.players),

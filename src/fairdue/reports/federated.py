@@ -9,7 +9,8 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from fairdue.arrays import Floats
-from fairdue.federated import Contributions
+from fairdue.errors import InputError
+from fairdue.federated.contributions import WEIGHTING, Contributions
 from fairdue.files import write_files
 from fairdue.payouts import Payout
 from fairdue.reports.charts import chart
@@ -28,9 +29,10 @@ _LONGEST_LABEL = 24
 def write_report(directory: str | PathLike[str], payout: Payout, book: Contributions) -> None:
     """Write payouts.csv, rounds.csv and report.html for a book and its payout."""
     if [payment.provider for payment in payout.payouts] != book.names:
-        raise ValueError("the payout is not this book's")
+        raise InputError("The payout is for other clients. Make it from this book.")
+    counted = book.by_round * (book.weights[:, None] if WEIGHTING in payout.explanation else 1)
     scores = [*(round.before for round in book.rounds), book.rounds[-1].after]
-    write_files(Path(directory), _files(payout, book.by_round, {"Score": scores}, None))
+    write_files(Path(directory), _files(payout, book.by_round, counted, {"Score": scores}, None))
 
 
 def rehearsal_files(rehearsal: "Rehearsal") -> dict[str, bytes]:
@@ -39,18 +41,22 @@ def rehearsal_files(rehearsal: "Rehearsal") -> dict[str, bytes]:
         if rehearsal.accuracy is None
         else {"Accuracy": rehearsal.accuracy, "Brier skill": rehearsal.scores}
     )
-    return _files(rehearsal.payout, rehearsal.by_round, curves, rehearsal)
+    return _files(rehearsal.payout, rehearsal.by_round, rehearsal.weighted, curves, rehearsal)
 
 
 def _files(
-    payout: Payout, by_round: Floats, curves: dict[str, ArrayLike], rehearsal: "Rehearsal | None"
+    payout: Payout,
+    by_round: Floats,
+    counted: Floats,
+    curves: dict[str, ArrayLike],
+    rehearsal: "Rehearsal | None",
 ) -> dict[str, bytes]:
     import polars as pl
 
     from fairdue.tables import csv_bytes
 
     names, rounds = [payment.provider for payment in payout.payouts], len(by_round)
-    totals = np.vstack([np.zeros(len(names)), by_round.cumsum(axis=0)])
+    totals = np.vstack([np.zeros(len(names)), counted.cumsum(axis=0)])
     shown = np.argsort(-totals[-1], kind="stable")
     if len(shown) > _MOST_LINES:
         shown = np.delete(shown, np.s_[_MOST_LINES // 2 : -_MOST_LINES // 2])
@@ -65,7 +71,7 @@ def _files(
         rehearsal=rehearsal,
     )
     long = {"round": np.arange(1, rounds + 1).repeat(len(names)), "provider": names * rounds}
-    table = pl.DataFrame(long | {"value": by_round.ravel()})
+    table = pl.DataFrame(long | {"value": by_round.ravel(), "weighted": counted.ravel()})
     return dict(zip(FILES, [payout.to_csv(), csv_bytes(table), page.encode()], strict=True))
 
 
