@@ -45,7 +45,7 @@ def buy(data, method, evaluations):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--evaluations", type=int, default=100_000)
+    arguments.add_argument("--evaluations", type=int, default=20_000)
     evaluations = arguments.parse_args().evaluations
     rows = []
     for (data, method), rates in CHOI_RATES.items():

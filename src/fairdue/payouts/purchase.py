@@ -129,10 +129,10 @@ class Purchase:
             return [decision, "None would, even with no revenue shared."]
         limit = (
             f"The providers' share of revenue is {self.firm.share:.1%}. "
-            f"The highest that any purchase can afford is {self.highest_share:.1%}"
+            f"The highest that any purchase can afford is {self.highest_share:.2%}"
         )
         if self.break_even_share is not None:
-            limit += f"; this one breaks even at {self.break_even_share:.1%}"
+            limit += f"; this one breaks even at {self.break_even_share:.2%}"
         return [decision, f"{limit}."]
 
     def __repr__(self) -> str:

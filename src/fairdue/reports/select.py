@@ -50,7 +50,7 @@ def select_report(purchase: Purchase) -> str:
             ("Rows to buy", f"{len(purchase.rows):,} of {len(purchase.offered):,}"),
             ("Paid to providers", money(purchase.cost)),
             ("Expected profit", money(purchase.profit)),
-            ("Highest affordable share", "none" if highest is None else f"{highest:.1%}"),
+            ("Highest affordable share", "none" if highest is None else f"{highest:.2%}"),
         ],
         terms=[
             ("Revenue of a perfect model", money(int(firm.full_revenue))),
