@@ -15,6 +15,7 @@ def main():
     arguments.add_argument(
         "--postgres", action="store_true", help="two servers on FAIRDUE_TEST_POSTGRES"
     )
+    arguments.add_argument("--tight", action="store_true", help="a budget that keeps running out")
     options = arguments.parse_args()
     with ExitStack() as stack:
         if options.postgres:
@@ -23,7 +24,9 @@ def main():
             url = f"{stack.enter_context(tempfile.TemporaryDirectory())}/market.db"
         servers = stack.enter_context(Servers())
         processes = 2 if options.postgres else 1
-        result = sell_through_kills(servers, url, kills=options.kills, processes=processes)
+        result = sell_through_kills(
+            servers, url, kills=options.kills, processes=processes, tight=options.tight
+        )
     summary = result["summary"]
     row = {
         "Database": "PostgreSQL, two servers" if options.postgres else "SQLite",

@@ -163,15 +163,17 @@ async def sell(connection, campaign, rng, acknowledged, stop):
     connection.close()
 
 
-def sell_through_kills(servers, url, *, kills, processes=1, sellers=8, budget=30, seed=0):
+def sell_through_kills(servers, url, *, kills, processes=1, sellers=8, tight=False, seed=0):
     """Kill a server at random moments while sellers retry. Gives counts, or fails an assertion.
 
-    The budget is small and is topped up now and then, so that kills also meet its last cents.
+    The budget is topped up before each kill. If `tight`, it is tiny and the policy does not pace
+    itself, so that kills meet sellers racing for its last cents.
     """
     rng, acknowledged = random.Random(seed), {}
+    budget, policy = (2, "vap") if tight else (30, "planner")
     with Ledger(url, "USD") as ledger:
         names = [f"seller {i}" for i in range(sellers)]
-        terms = {"budget": budget, "revenue_per_nat": 10**6, "arrivals": 10}
+        terms = {"budget": budget, "revenue_per_nat": 10**6, "arrivals": 10, "policy": policy}
         tokens = start_campaign(ledger, sellers=names, **terms)
         running = [servers.start(url, **NO_LIMIT) for _ in range(processes)]
         ports = [port for _, port in running]

@@ -21,6 +21,8 @@ def test_a_payout_posts_once(ledger):
     assert not ledger.post_payout("june", {"bo": 200, "ann": 700, "cy": 0}, {"bo": 100})
     with pytest.raises(InputError, match="other amounts"):
         ledger.post_payout("june", {"ann": 701, "bo": 199}, {"bo": 100})
+    with pytest.raises(InputError, match="makes ids like"):
+        ledger.post_payout("batch/1", {"ann": 1})
     assert ledger.balances() == {"ann": Balance(payable=700), "bo": Balance(100, 200)}
 
 

@@ -49,6 +49,13 @@ def test_bank_details_pass_through_as_written(run):
     assert "twice" in run("settle", "--payees", "payees.csv").err
 
 
+def test_an_interrupted_batch_is_finished_where_it_began(run):
+    with patch("pathlib.Path.rename", side_effect=KeyboardInterrupt):
+        run("settle", "--out", "first.csv")
+    assert "interrupted run began batch 1" in run("settle", "--out", "second.csv").out
+    assert [path.name for path in Path().glob("*.csv")] == ["first.csv"]
+
+
 def test_a_cancelled_batch_is_never_sent(run):
     with patch("pathlib.Path.rename", side_effect=KeyboardInterrupt):
         assert run("settle").code == 130

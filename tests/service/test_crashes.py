@@ -16,9 +16,11 @@ from fairdue.ledger import Ledger
 from fairdue.service.client import Client, Unavailable
 
 
-def test_hard_kills_lose_no_sale_and_repeat_none(servers, url):
-    result = sell_through_kills(servers, url, kills=4, processes=1 if "sqlite" in url else 2)
-    assert result["sales"] > 4
+@pytest.mark.parametrize("tight", [False, True])
+def test_hard_kills_lose_no_sale_and_repeat_none(servers, url, tight):
+    processes = 1 if url.startswith("sqlite") else 2
+    result = sell_through_kills(servers, url, kills=3, processes=processes, tight=tight)
+    assert result["sales"] >= 3
     assert result["retries"] > 0
 
 

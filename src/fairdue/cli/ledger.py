@@ -211,7 +211,7 @@ def settle(
             addresses = {name: detail["address"] for name, detail in details.items()}
             done = settle_on_chain(ledger, chain, addresses, contract)
         records = [_describe(ledger, batch) for batch in done]
-        notices = _left_unpaid(ledger, details)
+        notices = _resumed(done, out) + _left_unpaid(ledger, details)
     if json:
         print_json({"batches": records, "notices": notices})
         return
@@ -239,6 +239,23 @@ def _read_payees(path: Path, options: FileOptions, addresses: bool) -> dict[str,
         if payees.setdefault(name, details) != details:
             raise InputError(f"{path} lists {name!r} twice, with different details. Keep one.")
     return payees
+
+
+def _resumed(done: list["Batch"], out: Path | None) -> list[str]:
+    """Say so when a bank file is not where this run would have put it."""
+    notices = []
+    for batch in done:
+        if batch.method != "bank":
+            continue
+        path = Path(batch.route["file"])
+        if not path.exists():
+            notices.append(
+                f"An interrupted run began batch {batch.number}, and {path} is no longer there. "
+                "If the bank never got it, use 'fairdue ledger reprint'."
+            )
+        elif out and out.absolute() != path:
+            notices.append(f"An interrupted run began batch {batch.number}, so it went to {path}.")
+    return notices
 
 
 def _left_unpaid(ledger: "Ledger", payees: dict[str, Any] | None) -> list[str]:

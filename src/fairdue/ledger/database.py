@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from fairdue.errors import InputError, needs_extra
 
@@ -36,7 +36,11 @@ _ON_CONNECT = {
         "PRAGMA wal_autocheckpoint = 8192",
         "PRAGMA temp_store = MEMORY",
     ],
-    "postgresql": ["SET synchronous_commit = on", f"SET lock_timeout = '{_WAIT_SECONDS}s'"],
+    "postgresql": [
+        "SET synchronous_commit = on",
+        f"SET lock_timeout = '{_WAIT_SECONDS}s'",
+        "SET idle_in_transaction_session_timeout = '5min'",  # frees a vanished machine's lock
+    ],
 }
 
 
@@ -150,7 +154,7 @@ class Database:
                 except self._driver_error:
                     connection.invalidate()  # it may be broken, and a new one is cheap
                     raise
-        except (DBAPIError, self._driver_error) as error:
+        except (SQLAlchemyError, self._driver_error) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise StorageError(f"Cannot use the database {self.name}: {cause}.") from None
 

@@ -17,6 +17,7 @@ from fairdue.ledger.database import Database, NoLedger
 from fairdue.ledger.journal import Hold, Journal, Move, now, read_freezes, read_holds
 from fairdue.money import Currency
 
+_OWN_IDS = ("batch/", "campaign/", "release/", "void/")
 _OWED = (HELD, PAYABLE, SENDING)
 _CONTRIBUTORS_ACCOUNTS = (*_OWED, PAID)
 
@@ -145,6 +146,8 @@ class Ledger:
         return self._post(id, moves, memo)
 
     def _post(self, id: str, moves: list[Move], memo: str) -> bool:
+        if str(id).startswith(_OWN_IDS):
+            raise InputError(f"The ledger makes ids like {id!r} itself. Choose another.")
         with self.writing() as journal:
             return journal.post(id, moves, memo)
 
