@@ -1,5 +1,6 @@
 """The command line. Each command parses, calls the library and prints."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -32,6 +33,8 @@ for position, (name, (home, summary)) in enumerate(_COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 2 on bad input, 130 on Ctrl-C, and otherwise with what the command returns."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     try:
         sys.exit(app(arguments, exit_on_error=False))
     except CycloptsError:
