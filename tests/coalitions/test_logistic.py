@@ -64,3 +64,17 @@ def test_settings_with_another_answer_are_refitted(settings):
     problem = problem_of(*make_data(60, 3, 2), 30, 2)
     assert make_scorer(LogisticRegression(**settings), problem).dear
     assert not make_scorer(LogisticRegression(C=2, solver="newton-cg"), problem).dear
+
+
+def test_far_apart_groups_of_overlapping_classes_on_an_unscaled_column():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 4)), random.integers(4, size=200)
+    X[:, :2] += np.column_stack([8 * (y // 2), y % 2])
+    problem = problem_of(X * [1e4, 1, 1, 10], y, 80, 4)
+    sizes = np.arange(8, 81, 12)
+    reference = LogisticRegression(solver="newton-cg", tol=1e-13, max_iter=1000)  # Cholesky fails
+    expected = scores_of_plan(reference, problem, Plan.of_prefixes(np.arange(80), sizes))
+    walked = make_scorer("logistic", problem).scores(
+        Plan.of_prefixes(np.arange(80), np.arange(1, 81))
+    )
+    assert walked[sizes - 1] == pytest.approx(expected)

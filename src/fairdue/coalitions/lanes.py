@@ -21,11 +21,12 @@ from fairdue.arrays import Floats
 WIDTH = 16
 Lanes = Any  # exists only in compiled code
 
-# For inner loops that allocate nothing: counting references would cost more than their work.
-inner = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-inlined = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
-# Numba hands that choice down to callees, so those that do allocate must say so.
-allocating = njit(cache=True, nogil=True, error_model="numpy", _nrt=True)
+# Inner functions allocate nothing, since counting references would cost more than their work, and
+# cannot be called from Python, which halves the time to compile them.
+_INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inner = njit(error_model="numpy", **_INNER)
+inlined = njit(error_model="numpy", forceinline=True, **_INNER)
+outer = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 _CACHE_LINE = 64
 _REALS, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)

@@ -6,11 +6,18 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import lanes
-from fairdue.coalitions.lanes import WIDTH, allocating, if_less, inner, load, maximum, spread, store
+from fairdue.coalitions.lanes import WIDTH, if_less, inner, load, maximum, outer, spread, store
 from fairdue.coalitions.metrics import ROC_AUC, Judge, score_outputs, scoring_seconds
 from fairdue.coalitions.plan import Plan
 from fairdue.coalitions.problem import Problem
-from fairdue.coalitions.stack import Outputs, Stack, score_trivial, take_step, unpad
+from fairdue.coalitions.stack import (
+    Outputs,
+    Stack,
+    rows_per_player,
+    score_trivial,
+    take_step,
+    unpad,
+)
 
 _SMOOTHING = 1e-9  # scikit-learn's default
 
@@ -49,8 +56,8 @@ class NaiveBayesScorer:
     def seconds(self, rows: Floats) -> Floats:
         problem = self.problem
         judged, features = problem.X_validation.shape
-        adding = np.mean(problem.parts.sizes) * (5e-9 + features * 4e-10)
-        predicting = problem.classes * judged * (2e-9 + features * 6e-11)
+        adding = rows_per_player(problem) * (5e-9 + features * 4e-10)
+        predicting = problem.classes * judged * (3e-9 + features * 9e-11)
         return np.full(len(rows), 5e-7 + adding + predicting + scoring_seconds(problem))
 
     def scores(self, plan: Plan) -> Floats:
@@ -70,7 +77,7 @@ class NaiveBayesScorer:
         return scores
 
 
-@allocating
+@outer
 def _tour(
     plan: Plan, stack: Stack, model: _Model, outputs: Outputs, judge: Judge, scores: Floats
 ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import lanes
-from fairdue.coalitions.lanes import inner
+from fairdue.coalitions.lanes import inner, outer
 from fairdue.coalitions.metrics import Judge, score_constant
 from fairdue.coalitions.plan import Parts, Plan, push_rows
 from fairdue.coalitions.problem import Problem
@@ -35,7 +35,11 @@ class Stack(NamedTuple):
         )
 
 
-@inner
+def rows_per_player(problem: Problem) -> float:
+    return len(problem.parts.rows) / max(np.count_nonzero(problem.parts.sizes), 1)
+
+
+@outer
 def _most_rows(plan: Plan, parts: Parts, sizes: Ints) -> int:
     most = 0
     for step in range(len(plan.source)):

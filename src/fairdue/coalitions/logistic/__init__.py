@@ -8,6 +8,7 @@ from fairdue.coalitions.logistic.tour import LogisticScorer
 from fairdue.coalitions.problem import Problem
 
 _MAX_HESSIAN_BYTES = 2**27
+_MAX_STIFF_WEIGHTS = 1_000
 _MAX_CONDITION = 1e16  # C times a column's squared range; beyond it the penalty is lost in rounding
 
 
@@ -25,6 +26,8 @@ def kernel(problem: Problem, estimator: Any) -> LogisticScorer | None:
         return None
     scorer = LogisticScorer(problem, 1 / C)
     columns = scorer.table.columns(len(problem.parts.rows))
+    if scorer.stiff and scorer.outputs * columns > _MAX_STIFF_WEIGHTS:
+        return None
     return scorer if scorer.outputs * columns**2 * 8 <= _MAX_HESSIAN_BYTES else None
 
 

@@ -21,8 +21,6 @@ from fairdue.coalitions.logistic import descent, hessians
 from fairdue.coalitions.logistic.descent import BLOCK, Fit, Work
 from fairdue.coalitions.logistic.frames import Frame, copy_row
 
-_TOLERANCE = 1e-11  # of the loss: what the last step may still promise
-
 
 @inner
 def add_rows(fit: Fit, frame: Frame, first: int, columns: int, work: Work) -> None:
@@ -40,21 +38,20 @@ def converge(fit: Fit, frame: Frame, columns: int, work: Work, inherited: bool) 
     gradient, step, tried = work.vectors[0, 0], work.vectors[1, 0], work.vectors[2, 0]
     change, spare = work.vectors[3, 0], work.vectors[4, 0]
     loss = _evaluate(weights, frame, columns, work, gradient)
-    patience = int(work.knobs[2] * descent.patience(size, columns))
+    patience = descent.patience(size, columns)
     credit = patience if inherited else 0
     if inherited:
         hessians.multiply(inverse, gradient, columns, step)
     for taken in range(descent.MAX_STEPS):
         if credit == 0:
-            work.knobs[6] += 1
             hessians.invert(inverse, frame, columns, work.penalty, work.curvatures[0], work.chunk)
             hessians.multiply(inverse, gradient, columns, step)
-            credit = patience if taken else patience // 2
+            credit = patience if taken else descent.FIRST_PATIENCE
         promise = dot(gradient, step, columns)
         if not promise >= 0:
             credit = 0
             continue
-        if promise <= work.knobs[1] * loss:
+        if descent.is_settled(promise, loss, fit, columns, work, taken):
             add_scaled(weights, -1.0, step, columns)
             return True
         length = shorter = 1.0
@@ -110,7 +107,6 @@ def _learn(
 @inner
 def _evaluate(weights: Floats, frame: Frame, columns: int, work: Work, gradient: Floats) -> float:
     """The loss, its gradient and each row's curvature."""
-    work.knobs[7] += 1
     size = frame.filled[0]
     tiles = (size + WIDTH - 1) // WIDTH
     loss = descent.start_gradient(gradient, weights, work.penalty, columns)

@@ -8,8 +8,11 @@ from fairdue.coalitions.lanes import WIDTH, inlined, load, spread, total
 from fairdue.coalitions.logistic.hessians import CHUNK
 
 BLOCK = 16  # tiles; few enough to be in the cache still when the gradient reads them again
-MAX_STEPS = 5_000
+FIRST_PATIENCE = 6  # far from the optimum, Hessians age fast
+MAX_STEPS = 2_000
 MAX_BACKTRACKS = 60
+
+_TOLERANCE = 1e-11
 
 
 class Fit(NamedTuple):
@@ -25,8 +28,8 @@ class Work(NamedTuple):
     vectors: Floats
     slopes: Floats  # of the loss, for each output and each row of a block
     curvatures: Floats  # for each output and each row
+    chances: Floats  # likewise, with many classes
     chunk: Floats
-    knobs: Floats
 
     @classmethod
     def of(cls, penalty: float, outputs: int, rows: int, columns: int) -> "Work":
@@ -35,19 +38,32 @@ class Work(NamedTuple):
             lanes.zeros(5, outputs, columns),
             lanes.zeros(outputs, BLOCK * WIDTH),
             lanes.zeros(outputs, rows),
+            lanes.zeros(outputs, rows if outputs > 1 else 0),
             lanes.zeros(CHUNK, columns),
-            KNOBS,
         )
-
-
-KNOBS = lanes.zeros(16)
-KNOBS[:6] = 1, 1e-11, 1, 1, 6, 0.8
 
 
 @inlined
 def patience(rows: int, columns: int) -> int:
     """About how many steps cost as much as new Hessians."""
-    return 8 + columns * (rows // 4 + columns) // (2 * (rows + columns))
+    return 20 + columns * (rows // 4 + columns) // (2 * (rows + columns))
+
+
+@inlined
+def is_settled(promise: float, loss: float, fit: Fit, columns: int, work: Work, taken: int) -> bool:
+    """Whether the next step promises so little that it can be the last.
+
+    On unscaled data a few hopeless rows can make up nearly all of the loss, so the promise must
+    also be small beside the penalty, which bounds the weights' relative error.
+    """
+    if promise > _TOLERANCE * loss:
+        return False
+    squares = 0.0
+    for weights in fit.weights:
+        for j in range(1, columns):
+            squares += weights[j] * weights[j]
+    bound = max(100 * work.penalty * squares, _TOLERANCE * loss)
+    return promise <= _TOLERANCE * bound or taken > MAX_STEPS // 4
 
 
 @inlined

@@ -8,6 +8,7 @@ from fairdue.coalitions.lanes import (
     add_scaled,
     clear,
     dot,
+    if_less,
     inlined,
     inner,
     load,
@@ -18,9 +19,10 @@ from fairdue.coalitions.lanes import (
 from fairdue.coalitions.logistic.frames import Frame
 
 CHUNK = 64  # rows whose outer products are summed in one sweep
+JITTER = 1e-13  # keeps a Hessian positive where huge columns repeat each other
 
-_NEGLIGIBLE = 1e-3  # of the mean curvature; a Hessian only steers the steps
-_JITTER = 1e-12  # keeps it positive where huge columns repeat each other
+_NEGLIGIBLE = 1e-3  # a Hessian only steers the steps, so it may leave out this share of a term
+_SLIGHT = 0.05
 
 
 @inlined
@@ -36,26 +38,49 @@ def multiply(symmetric: Floats, vector: Floats, columns: int, out: Floats) -> No
 def invert(
     inverse: Floats, frame: Frame, columns: int, penalty: float, curvatures: Floats, chunk: Floats
 ) -> None:
-    size, count, mean = frame.filled[0], 0, 0.0
-    for position in range(size):
-        mean += curvatures[position] / size
+    _drop_negligible(curvatures, frame, columns, penalty)
+    sum_products(inverse, frame, columns, curvatures, chunk)
     for i in range(columns):
-        clear(inverse[i], columns)
+        inverse[i, i] += JITTER * inverse[i, i] + (penalty if i else 0.0)
+    eliminate(inverse, columns, chunk)
+
+
+@inner
+def sum_products(
+    out: Floats, frame: Frame, columns: int, curvatures: Floats, chunk: Floats
+) -> None:
+    """The rows' outer products, each times its curvature. `out` needs three rows to spare."""
+    size, count = frame.filled[0], 0
+    for i in range(columns):
+        clear(out[i], columns)
     for position in range(size):
-        if curvatures[position] > _NEGLIGIBLE * mean:
+        if curvatures[position] > 0:
             root, tile, lane = np.sqrt(curvatures[position]), position // WIDTH, position % WIDTH
             store(chunk, (count, (columns - 1) // WIDTH * WIDTH), spread(0.0))
             for j in range(columns):
                 chunk[count, j] = root * frame.tiles[tile, j, lane]
             count += 1
         if count == CHUNK or position == size - 1:
-            _add_upper_products(inverse, chunk, count, columns)
+            _add_upper_products(out, chunk, count, columns)
             count = 0
     for i in range(columns):
-        inverse[i, i] += _JITTER * inverse[i, i] + (penalty if i else 0.0)
         for j in range(i // WIDTH * WIDTH):
-            inverse[i, j] = inverse[j, i]
-    _eliminate(inverse, columns)
+            out[i, j] = out[j, i]
+
+
+@inlined
+def _drop_negligible(curvatures: Floats, frame: Frame, columns: int, penalty: float) -> None:
+    """Leave out rows that are slight beside both the other rows and the penalty."""
+    size, mean = frame.filled[0], 0.0
+    for position in range(size):
+        mean += curvatures[position] / size
+    for at in range(0, size, WIDTH):
+        squares, curvature = spread(0.0), load(curvatures, at)
+        for j in range(columns):
+            entries = load(frame.tiles, (at // WIDTH, j, 0))
+            squares += entries * entries
+        weighty = if_less(curvature * squares, _SLIGHT * penalty, 0.0, curvature)
+        store(curvatures, at, if_less(curvature, _NEGLIGIBLE * mean, weighty, curvature))
 
 
 @inlined
@@ -76,18 +101,34 @@ def _add_upper_products(matrix: Floats, chunk: Floats, count: int, columns: int)
             store(matrix, (i + 3, j), d)
 
 
-@inlined
-def _eliminate(matrix: Floats, columns: int) -> None:
-    """Invert in place by Gauss-Jordan, which on a positive definite matrix needs no pivoting."""
-    for k in range(columns):
-        pivot = 1 / matrix[k, k]
-        set_scaled(matrix[k], pivot, matrix[k], columns)
+@inner
+def eliminate(matrix: Floats, columns: int, factors: Floats) -> None:
+    """Invert in place by Gauss-Jordan, which on a positive definite matrix needs no pivoting.
+
+    Four pivots are settled among their own rows, and then leave all other rows in one sweep.
+    """
+    for first in range(0, columns, 4):
+        last = min(first + 4, columns)
+        for k in range(first, last):
+            pivot = 1 / matrix[k, k]
+            set_scaled(matrix[k], pivot, matrix[k], columns)
+            for i in range(first, last):
+                if i != k:
+                    factor = matrix[i, k]
+                    add_scaled(matrix[i], -factor, matrix[k], columns)
+                    matrix[i, k] = -factor * pivot
+            matrix[k, k] = pivot
         for i in range(columns):
-            if i != k:
-                factor = matrix[i, k]
-                add_scaled(matrix[i], -factor, matrix[k], columns)
-                matrix[i, k] = -factor * pivot
-        matrix[k, k] = pivot
+            for k in range(first, first + 4):
+                factors[k - first, i] = 0.0
+                if k < last and not first <= i < last:
+                    factors[k - first, i], matrix[i, k] = matrix[i, k], 0.0
+        for j in range(0, columns, WIDTH):
+            a, b = load(matrix, (first, j)), load(matrix, (min(first + 1, last - 1), j))
+            c, d = load(matrix, (min(first + 2, last - 1), j)), load(matrix, (last - 1, j))
+            for i in range(columns):
+                entries = load(matrix, (i, j)) - factors[0, i] * a - factors[1, i] * b
+                store(matrix, (i, j), entries - factors[2, i] * c - factors[3, i] * d)
 
 
 @inner

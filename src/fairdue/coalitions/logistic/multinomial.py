@@ -15,9 +15,11 @@ from fairdue.coalitions.lanes import WIDTH, if_less, inlined, inner, load, sprea
 from fairdue.coalitions.logistic import descent, hessians
 from fairdue.coalitions.logistic.descent import BLOCK, Fit, Work
 from fairdue.coalitions.logistic.frames import Frame, copy_row
+from fairdue.coalitions.logistic.newton import newton_step
 
-_TOLERANCE = 1e-12  # of the loss: what the last step may still promise
+_CAUTION = 10  # about how far the blocks may understate what is left to gain
 _MEMORY = 16
+_DAMPING = 0.8  # alone, the blocks overshoot: when one class gains, its rivals give way too
 
 
 class History(NamedTuple):
@@ -27,10 +29,13 @@ class History(NamedTuple):
     changes: Floats
     curvatures: Floats
     shares: Floats
+    whole: Floats  # room for the whole Hessian, if the problem is stiff
 
     @classmethod
-    def of(cls, classes: int, columns: int) -> "History":
-        return cls(*lanes.zeros(2, _MEMORY, classes, columns), *np.zeros((2, _MEMORY)))
+    def of(cls, classes: int, columns: int, stiff: bool) -> "History":
+        width = classes * columns if stiff else 0
+        whole = lanes.zeros(2, width + 3, width)
+        return cls(*lanes.zeros(2, _MEMORY, classes, columns), *np.zeros((2, _MEMORY)), whole)
 
 
 @inlined
@@ -73,24 +78,30 @@ def converge(
     gradient, step, tried = work.vectors[0], work.vectors[1], work.vectors[2]
     _centre(weights, present, columns)
     loss = _evaluate(weights, frame, columns, work, present, gradient)
-    patience = int(work.knobs[2] * 2 * descent.patience(size, columns))
-    rebuild, remembered = not inherited, 0
+    patience = descent.patience(size, columns)
+    rebuild, remembered, stiff, exact = not inherited, 0, history.whole.shape[2] > 0, False
     for taken in range(descent.MAX_STEPS):
-        if rebuild or fit.overdue[0] >= patience:
-            work.knobs[6] += 1
+        exact |= stiff and taken > patience and not rebuild
+        if rebuild or (fit.overdue[0] >= patience and not exact):
             for k in present:
                 hessians.invert(
                     fit.inverse[k], frame, columns, penalty, work.curvatures[k], work.chunk
                 )
-            # Far from the optimum, Hessians and history both age fast.
-            fit.overdue[0] = patience - int(work.knobs[4]) if rebuild and not taken else 0
+            fit.overdue[0] = patience - descent.FIRST_PATIENCE if rebuild and not taken else 0
             rebuild, remembered = False, 0
-        _choose_step(fit, history, remembered, gradient, present, columns, work, step)
+        if exact:
+            newton_step(history.whole, frame, columns, work, penalty, present, gradient, step)
+            _centre(step, present, columns)
+        else:
+            _choose_step(fit, history, remembered, gradient, present, columns, work, step)
         promise = _dot(gradient, step, present, columns)
         if not promise >= 0:
-            rebuild = True
+            rebuild, exact = True, False
             continue
-        if promise <= work.knobs[1] * 0.1 * loss:
+        if descent.is_settled(_CAUTION * promise, loss, fit, columns, work, taken):
+            if stiff and not exact and taken <= patience:
+                exact = True
+                continue
             _sum(weights, weights, -1.0, step, present, columns)
             return True
         latest = remembered % _MEMORY
@@ -139,7 +150,7 @@ def _choose_step(
         _sum(rest, rest, -history.shares[at], history.changes[at], present, columns)
     for k in present:
         hessians.multiply(fit.inverse[k], rest[k], columns, step[k])
-        lanes.set_scaled(step[k], work.knobs[5], step[k], columns)
+        lanes.set_scaled(step[k], _DAMPING, step[k], columns)
     _centre(step, present, columns)
     for age in range(oldest, remembered):
         at = age % _MEMORY
@@ -152,7 +163,6 @@ def _evaluate(
     weights: Floats, frame: Frame, columns: int, work: Work, present: Ints, gradient: Floats
 ) -> float:
     """The loss, its gradient and each row's curvature for each class."""
-    work.knobs[7] += 1
     size, slopes, loss = frame.filled[0], work.slopes, 0.0
     tiles = (size + WIDTH - 1) // WIDTH
     for k in present:
@@ -179,6 +189,7 @@ def _evaluate(
                 miss = _if_label(labels, k, scale * rivals, 1.0 - chance)
                 store(slopes, (k, at), _if_label(labels, k, 0.0 - miss, chance))
                 store(work.curvatures, (k, tile * WIDTH), chance * miss)
+                store(work.chances, (k, tile * WIDTH), chance)
         for k in present:
             descent.add_gradient(gradient[k], frame.tiles, first, last, slopes[k], columns)
     return loss

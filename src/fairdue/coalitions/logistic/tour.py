@@ -6,7 +6,7 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import lanes
-from fairdue.coalitions.lanes import WIDTH, allocating, clear, inner, set_scaled
+from fairdue.coalitions.lanes import WIDTH, clear, inlined, inner, outer, set_scaled
 from fairdue.coalitions.logistic import binary, hessians, multinomial
 from fairdue.coalitions.logistic.descent import Fit, Work
 from fairdue.coalitions.logistic.frames import Frame, Table, fill, forget, restore
@@ -14,8 +14,25 @@ from fairdue.coalitions.logistic.multinomial import History
 from fairdue.coalitions.metrics import ROC_AUC, Judge, score_outputs, scoring_seconds
 from fairdue.coalitions.plan import Plan
 from fairdue.coalitions.problem import Problem
-from fairdue.coalitions.stack import Outputs, Stack, score_trivial, take_step, unpad
+from fairdue.coalitions.stack import (
+    Outputs,
+    Stack,
+    rows_per_player,
+    score_trivial,
+    take_step,
+    unpad,
+)
 from fairdue.errors import InputError
+
+# How a fit starts.
+_UPDATE = 0  # from the fit of its first rows, which takes the others in one by one
+_REBUILD = 1  # from that fit's weights, with new Hessians
+_BORROW = 2  # from the fit of an unrelated coalition of about its size
+_ROW_BY_ROW = 3  # from the fit of no rows, which for few rows is cheaper than a Hessian
+_FROM_ZERO = 4
+
+_INTERCEPT_VARIANCE = 30.0
+_STIFF = 1e5  # C times a column's variance, beyond which many classes need Newton's steps
 
 
 class _Slots(NamedTuple):
@@ -34,12 +51,16 @@ class LogisticScorer:
     def __init__(self, problem: Problem, penalty: float) -> None:
         self.problem, self.penalty, self.table = problem, penalty, Table.of(problem)
         self.outputs = problem.classes if problem.classes > 2 else 1
+        self.stiff = self.outputs > 1 and bool(problem.X.var(axis=0).max() > _STIFF * penalty)
 
     def seconds(self, rows: Floats) -> Floats:
         judged, features = self.problem.X_validation.shape
         columns = np.minimum(rows, features) + 1 if self.table.spanned else features + 1
-        fitting = 8 * (1.5e-7 + (rows * (columns + 12) + 2 * columns**2) * 6e-11)
-        return self.outputs * (fitting + judged * features * 5e-11) + scoring_seconds(self.problem)
+        steps = 8 if self.outputs == 1 else 24
+        steps *= min(rows_per_player(self.problem) ** (1 / 3), 10)
+        fitting = steps * (1.2e-7 + (rows * (columns + 12) + 2 * columns**2) * 6e-11)
+        fitting += self.stiff * self.outputs * columns**2 * (rows + self.outputs * columns) * 3e-10
+        return self.outputs * (fitting + judged * features * 6e-11) + scoring_seconds(self.problem)
 
     def scores(self, plan: Plan) -> Floats:
         stack, outputs = Stack.of(self.problem, plan), self.outputs
@@ -53,28 +74,28 @@ class LogisticScorer:
             np.zeros((depth, 3), np.int64),
         )
         scores = np.empty(np.count_nonzero(plan.scored))
-        converged = _tour(
+        finite = _tour(
             plan,
             stack,
             self.table,
             Frame.pair(self.table, rows),
             slots,
             Work.of(self.penalty, outputs, rows, columns),
-            History.of(outputs, columns) if outputs > 1 else None,
+            History.of(outputs, columns, self.stiff) if outputs > 1 else None,
             lanes.zeros(outputs, self.problem.X.shape[1] + WIDTH + 1),
             Outputs.of(self.problem),
             Judge.of(self.problem),
             scores,
         )
-        if not converged:
+        if not finite:
             raise InputError(
-                "Logistic regression did not converge on a subset of the rows. "
+                "Logistic regression overflowed on a subset of the rows. "
                 "Scale the features, or lower C."
             )
         return scores
 
 
-@allocating
+@outer
 def _tour(
     plan: Plan,
     stack: Stack,
@@ -140,36 +161,66 @@ def _fit(
     fit = Fit(slots.weights[slot], slots.inverse[slot], slots.overdue[slot])
     if known <= table.spanned < size:
         known = 0  # it was fitted in the other frame
-    if known:
-        inherited = shape[2] == classes and size - known <= work.knobs[0] * max(known, columns)
-    else:
-        # Another coalition of about this size, if not a small one, has a similar fit.
-        alike = (
-            max(table.spanned, size // 2, 2 * columns) < min(shape[0], size) and shape[0] < 2 * size
-        )
-        inherited = alike and shape[2] == classes == stack.counts.shape[1] and work.knobs[3] > 0
-        if not inherited:
-            for k in range(len(fit.weights)):
-                clear(fit.weights[k], fit.weights.shape[1])
-    updates = inherited and known > 0
+    start = _choose_start(shape, known, size, columns, classes, len(fit.weights), table.spanned)
+    if start >= _ROW_BY_ROW:
+        _reset(fit, columns)
+        shape[1] = 1
+    updates, inherited = start in (_UPDATE, _ROW_BY_ROW), start not in (_REBUILD, _FROM_ZERO)
     if updates:
         penalty = work.penalty if history is None else multinomial.penalty_of(work, present)
         for k in range(len(fit.weights)):
             hessians.widen(fit.inverse[k], shape[1], columns, penalty)
-    converged = known == size
-    if history is None:
-        if updates:
+        if history is None:
             binary.add_rows(fit, frame, known, columns, work)
-        converged = converged or binary.converge(fit, frame, columns, work, inherited)
-    if history is not None:
-        if updates:
+        if history is not None:
             multinomial.add_rows(fit, frame, known, columns, work, present)
-        converged = converged or multinomial.converge(
-            fit, frame, columns, work, inherited, present, history
-        )
+    for attempt in range(2 if known < size else 0):
+        if attempt:  # wildly unscaled rows can strand a warm start where the loss is straight
+            _reset(fit, columns)
+            inherited = False
+        if _converge(fit, frame, columns, work, inherited, present, history):
+            break
     slots.known[slot], shape[0], shape[1], shape[2] = size, size, columns, classes
     restore(frame, table, stack, fit.weights, restored)
-    return converged
+    return np.isfinite(restored[0 if history is None else present[0], 0])
+
+
+@inlined
+def _converge(
+    fit: Fit,
+    frame: Frame,
+    columns: int,
+    work: Work,
+    inherited: bool,
+    present: Ints,
+    history: History | None,
+) -> bool:
+    if history is None:
+        return binary.converge(fit, frame, columns, work, inherited)
+    return multinomial.converge(fit, frame, columns, work, inherited, present, history)
+
+
+@inner
+def _choose_start(
+    shape: Ints, known: int, size: int, columns: int, classes: int, outputs: int, spanned: int
+) -> int:
+    if known:
+        near = shape[2] == classes and size - known <= max(known, columns)
+        return _UPDATE if near else _REBUILD
+    least, most = min(shape[0], size), max(shape[0], size)
+    complete = outputs == 1 or shape[2] == classes == outputs
+    if complete and least > max(most // 2, spanned, min(outputs, 2) * columns):
+        return _BORROW
+    return _ROW_BY_ROW if outputs == 1 and size <= columns else _FROM_ZERO
+
+
+@inner
+def _reset(fit: Fit, columns: int) -> None:
+    """The fit of no rows: no weights, and a vague idea of the intercept."""
+    for k in range(len(fit.weights)):
+        clear(fit.weights[k], fit.weights.shape[1])
+        clear(fit.inverse[k, 0], columns)
+        fit.inverse[k, 0, 0] = _INTERCEPT_VARIANCE
 
 
 @inner

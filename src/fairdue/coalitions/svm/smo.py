@@ -15,6 +15,7 @@ from fairdue.coalitions.svm.lines import Lines, cover, line_of
 
 _TOLERANCE = 1e-8
 _PATIENCE = 200_000  # steps, after which a nearly singular problem settles for a digit less
+_LOOSEST = 1e-3  # scikit-learn's default
 _FLAT = 1e-12  # the curvature assumed between identical rows
 _SNAP = 1e-13  # of C; a coefficient that rounding left off its bound would set the intercept
 
@@ -67,8 +68,8 @@ def solve(
         coefficients[facing_i, i] = risen if above - move > _SNAP * C else ceiling
         coefficients[facing_j, j] = fallen if below - move > _SNAP * C else floor
         steps += 1
-        if steps == _PATIENCE:
-            tolerance, steps = 10 * tolerance, 0
+        if steps > _PATIENCE + 100 * (counts[a] + counts[b]):
+            tolerance, steps = min(10 * tolerance, _LOOSEST), 0
 
 
 @inlined

@@ -6,11 +6,18 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import lanes
-from fairdue.coalitions.lanes import WIDTH, allocating, if_less, inner, load, store
+from fairdue.coalitions.lanes import WIDTH, if_less, inner, load, outer, store
 from fairdue.coalitions.metrics import Judge, score_outputs, scoring_seconds
 from fairdue.coalitions.plan import Plan
 from fairdue.coalitions.problem import Problem
-from fairdue.coalitions.stack import Outputs, Stack, score_trivial, take_step, unpad
+from fairdue.coalitions.stack import (
+    Outputs,
+    Stack,
+    rows_per_player,
+    score_trivial,
+    take_step,
+    unpad,
+)
 from fairdue.coalitions.svm import smo
 from fairdue.coalitions.svm.lines import Lines, cover, line_of, place_rows
 
@@ -39,7 +46,10 @@ class SvmScorer:
     def seconds(self, rows: Floats) -> Floats:
         problem = self.problem
         judged, features = problem.X_validation.shape
-        return 1e-6 + rows * 1e-7 + judged * features * 5e-11 + scoring_seconds(problem)
+        added, rivals = rows_per_player(problem), problem.classes - 1
+        fitting = 2e-6 + rows * (7e-8 + features * 1e-9) * added ** (2 / 3)
+        each = added * features * 8e-11 + rivals * (rows * 1e-10 + problem.classes * 5e-10)
+        return fitting + judged * each + scoring_seconds(problem)
 
     def scores(self, plan: Plan) -> Floats:
         problem = self.problem
@@ -60,7 +70,7 @@ class SvmScorer:
         return scores
 
 
-@allocating
+@outer
 def _tour(
     plan: Plan,
     stack: Stack,
