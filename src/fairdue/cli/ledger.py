@@ -1,20 +1,14 @@
 """fairdue ledger: see, check and settle what is owed."""
 
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from fairdue.cli.contract import Confirmations, Keystore, OptionalAddress
-from fairdue.cli.options import DEFAULT_DB, Db, FileOptions, Json
-from fairdue.cli.terminal import print_json, print_line, print_notices, print_table
-from fairdue.errors import InputError
-from fairdue.files import write_file
-
-if TYPE_CHECKING:
-    from fairdue.ledger import Ledger
-    from fairdue.ledger.settlement import Batch
+from fairdue.cli import settle
+from fairdue.cli.books import open_ledger, print_records, when
+from fairdue.cli.options import DEFAULT_DB, Db, Json
+from fairdue.cli.terminal import print_json, print_line, print_table
 
 app = App(name="ledger", help="See, check and settle what is owed.")
 app.command("fairdue.cli.contract:app", name="contract", help="Run a redistribution on Ethereum.")
@@ -26,35 +20,14 @@ HoldNumbers = Annotated[
     Parameter(help="Only these holds. Default: all of theirs.", consume_multiple=True, negative=()),
 ]
 Memo = Annotated[str, Parameter(help="A note for the statement.")]
-BatchNumber = Annotated[int, Parameter(help="The batch's number.")]
 
 _BALANCE_PARTS = ("owed", "payable", "held", "sending", "paid")
-
-
-def _open(db: str) -> "Ledger":
-    from fairdue.ledger import Ledger
-
-    return Ledger(db)
-
-
-def _when(time: datetime) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _print_records(key: str, records: list[dict[str, Any]], json: bool, text_columns: int) -> None:
-    if json:
-        print_json({key: records})
-    elif records:
-        rows = [["" if cell is None else cell for cell in record.values()] for record in records]
-        print_table(list(map(str.capitalize, records[0])), rows, text_columns=text_columns)
-    else:
-        print_line(f"There are no {key}.")
 
 
 @app.command
 def balances(*, db: Db = DEFAULT_DB, json: Json = False) -> None:
     """Show what each contributor is owed, and how much of it is payable now."""
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         found, currency = ledger.balances(), ledger.currency
     parts = {
         part: {name: currency.format(getattr(balance, part)) for name, balance in found.items()}
@@ -74,11 +47,11 @@ def statement(
     contributor: OptionalContributor = None, *, db: Db = DEFAULT_DB, json: Json = False
 ) -> None:
     """List a contributor's transfers, with what was owed after each."""
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         money = ledger.currency.format
         lines = [
             {
-                "time": _when(line.time),
+                "time": when(line.time),
                 "contributor": line.contributor,
                 "event": line.event,
                 "entry": line.entry,
@@ -88,7 +61,7 @@ def statement(
             }
             for line in ledger.statement(contributor)
         ]
-    _print_records("transfers", lines, json, text_columns=5)
+    print_records("transfers", lines, json, text_columns=5)
 
 
 @app.command
@@ -101,7 +74,7 @@ def verify(
     json: Json = False,
 ) -> int:
     """Replay the ledger, and exit with 1 if anything was altered."""
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         result = ledger.verify(head)
     if json:
         print_json({"ok": result.ok, **vars(result)})
@@ -118,20 +91,20 @@ def holds(
     contributor: OptionalContributor = None, *, db: Db = DEFAULT_DB, json: Json = False
 ) -> None:
     """List held earnings. Those with no date wait for 'release' or 'void'."""
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         reasons = ledger.freezes()
         records = [
             {
                 "contributor": hold.owner,
                 "source": hold.source.removesuffix(":"),
-                "until": hold.due and _when(datetime.fromtimestamp(hold.due / 1000, UTC)),
+                "until": hold.due and when(datetime.fromtimestamp(hold.due / 1000, UTC)),
                 "reason": reasons.get((hold.source, hold.account)),
                 "hold": hold.number,
                 "amount": ledger.currency.format(hold.amount),
             }
             for hold in ledger.holds(contributor)
         ]
-    _print_records("holds", records, json, text_columns=4)
+    print_records("holds", records, json, text_columns=4)
 
 
 @app.command
@@ -139,7 +112,7 @@ def release(
     contributor: Contributor, *, hold: HoldNumbers = (), memo: Memo = "", db: Db = DEFAULT_DB
 ) -> None:
     """Make a contributor's held earnings payable."""
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         amount = ledger.currency.format(ledger.release(contributor, hold, memo))
         print_line(f"Released {amount} {ledger.currency.code} to {contributor}.")
 
@@ -149,7 +122,7 @@ def void(
     contributor: Contributor, *, hold: HoldNumbers = (), memo: Memo = "", db: Db = DEFAULT_DB
 ) -> None:
     """Cancel a contributor's held earnings. Those from a campaign return to its budget."""
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         amount = ledger.currency.format(ledger.void(contributor, hold, memo))
         print_line(f"Voided {amount} {ledger.currency.code} of {contributor}'s earnings.")
 
@@ -164,176 +137,11 @@ def receive(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Record money that came in: a participant's debt, or a payment that the bank returned."""
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         minor = ledger.currency.to_minor(amount)
         posted = ledger.post_receipt(f"receipt/{id}", contributor, minor, memo)
     print_line("Recorded." if posted else "Nothing new to record.")
 
 
-@app.command
-def settle(
-    *,
-    out: Annotated[
-        Path | None, Parameter(help="The CSV file to write. Default: fairdue-batch-N.csv.")
-    ] = None,
-    payees: Annotated[
-        Path | None,
-        Parameter(help="A table with a 'contributor' column and bank details, or an 'address'."),
-    ] = None,
-    rpc: Annotated[str | None, Parameter(help="Pay on Ethereum, through this node.")] = None,
-    contract: OptionalAddress = None,
-    keystore: Keystore = None,
-    confirmations: Confirmations = None,
-    file: FileOptions = FileOptions(),  # noqa: B008
-    db: Db = DEFAULT_DB,
-    json: Json = False,
-) -> None:
-    """Pay what is payable, exactly once: by a CSV batch for a bank, or on Ethereum.
-
-    If it is interrupted, run it again.
-    """
-    from fairdue.ledger.settlement import settle_by_bank, settle_on_chain
-
-    if rpc is None and (contract or keystore or confirmations is not None):
-        raise InputError("--contract, --keystore and --confirmations need --rpc.")
-    if rpc is not None and (out or not payees):
-        raise InputError("Paying on Ethereum needs --payees, and writes no --out file.")
-    if payees is None and file != FileOptions():
-        raise InputError("--encoding, --sheet and --decimal describe --payees, which is missing.")
-    details = None if payees is None else _read_payees(payees, file, addresses=rpc is not None)
-    with _open(db) as ledger:
-        if rpc is None or details is None:
-            done = list(filter(None, [settle_by_bank(ledger, out, details)]))
-        else:
-            from fairdue.ledger.chain import Chain, load_key
-
-            chain = Chain(rpc, load_key(keystore), confirmations=confirmations)
-            addresses = {name: detail["address"] for name, detail in details.items()}
-            done = settle_on_chain(ledger, chain, addresses, contract)
-        records = [_describe(ledger, batch) for batch in done]
-        notices = _resumed(done, out) + _left_unpaid(ledger, details)
-    if json:
-        print_json({"batches": records, "notices": notices})
-        return
-    for record in records:
-        print_line("Batch {batch}: {total} in {payments} payment(s), {where}".format(**record))
-    if not records:
-        print_line("Nothing to pay.")
-    print_notices(notices)
-
-
-def _read_payees(path: Path, options: FileOptions, addresses: bool) -> dict[str, dict[str, str]]:
-    from fairdue.tables import read_table
-
-    needed = ["contributor", "address"] if addresses else ["contributor"]
-    payees: dict[str, dict[str, str]] = {}
-    table = read_table(path, expect=needed, text=needed, **vars(options))
-    # Read again with every column as text, so that an account number keeps its zeros.
-    table = read_table(path, expect=needed, text=table.frame.columns, **vars(options))
-    for row in table.frame.rename({table.column(c): c for c in needed}).iter_rows(named=True):
-        name = row.pop("contributor")
-        details = {column: cell or "" for column, cell in row.items()}
-        blank = not details["address"] if addresses else details and not any(details.values())
-        if name is None or blank:
-            continue
-        if payees.setdefault(name, details) != details:
-            raise InputError(f"{path} lists {name!r} twice, with different details. Keep one.")
-    return payees
-
-
-def _resumed(done: list["Batch"], out: Path | None) -> list[str]:
-    """Say so when a bank file is not where this run would have put it."""
-    notices = []
-    for batch in done:
-        if batch.method != "bank":
-            continue
-        path = Path(batch.route["file"])
-        if not path.exists():
-            notices.append(
-                f"An interrupted run began batch {batch.number}, and {path} is no longer there. "
-                "If the bank never got it, use 'fairdue ledger reprint'."
-            )
-        elif out and out.absolute() != path:
-            notices.append(f"An interrupted run began batch {batch.number}, so it went to {path}.")
-    return notices
-
-
-def _left_unpaid(ledger: "Ledger", payees: dict[str, Any] | None) -> list[str]:
-    notices = []
-    for name, balance in ledger.balances().items():
-        amount = f"{ledger.currency.format(abs(balance.payable))} {ledger.currency.code}"
-        if balance.payable < 0:
-            notices.append(f"{name} owes {amount}. Record it with 'fairdue ledger receive'.")
-        elif balance.payable and payees is not None and name not in payees:
-            notices.append(f"{name} has no details in --payees, so {amount} stays payable.")
-        elif balance.payable:
-            notices.append(f"{name} has another {amount} payable. Settle again to pay it.")
-        if balance.held:
-            held = f"{ledger.currency.format(balance.held)} {ledger.currency.code}"
-            notices.append(f"{name} has {held} held. See 'fairdue ledger holds'.")
-        if balance.sending:
-            notices.append(f"{name} is in an unfinished batch. See 'fairdue ledger batches'.")
-    return notices
-
-
-def _describe(ledger: "Ledger", batch: "Batch") -> dict[str, Any]:
-    return {
-        "batch": batch.number,
-        "time": _when(batch.time),
-        "state": batch.state,
-        "where": batch.route.get("file")
-        or "chain {chain}, contract {contract}".format(**batch.route),
-        "payments": len(batch.payments),
-        "total": ledger.currency.format(batch.total),
-    }
-
-
-@app.command
-def batches(*, db: Db = DEFAULT_DB, json: Json = False) -> None:
-    """List the settlements so far."""
-    from fairdue.ledger import settlement
-
-    with _open(db) as ledger:
-        records = [_describe(ledger, batch) for batch in settlement.batches(ledger)]
-    _print_records("batches", records, json, text_columns=4)
-
-
-@app.command
-def reprint(
-    batch: BatchNumber,
-    *,
-    out: Annotated[Path, Parameter(help="The CSV file to write.")],
-    db: Db = DEFAULT_DB,
-) -> None:
-    """Write a copy of a paid batch, with the same references. Never send a bank both."""
-    from fairdue.ledger import settlement
-
-    with _open(db) as ledger:
-        found = settlement.find_batch(ledger, batch)
-        if found.state != "paid":
-            raise InputError(f"Batch {batch} is {found.state}; only a paid one can be reprinted.")
-        settlement.check_free(out)
-        write_file(out, settlement.bank_file(ledger, found))
-    print_line(f"Wrote a copy of batch {batch} to {out}.")
-
-
-@app.command
-def cancel(
-    batch: BatchNumber,
-    *,
-    never_sent: Annotated[
-        bool, Parameter(help="You have checked that it was not, and cannot be, paid.", negative=())
-    ] = False,
-    db: Db = DEFAULT_DB,
-) -> None:
-    """Make an unfinished batch payable again, when its key, chain or folder is gone for good."""
-    from fairdue.ledger import settlement
-
-    if not never_sent:
-        raise InputError(
-            "Cancelling a batch that was sent pays it twice. Run 'fairdue ledger settle' to "
-            "finish it safely; if that cannot be done, check by hand and add --never-sent."
-        )
-    with _open(db) as ledger:
-        settlement.cancel(ledger, batch)
-    print_line(f"Batch {batch} is cancelled, and its amounts are payable again.")
+for command in (settle.settle, settle.batches, settle.reprint, settle.cancel):
+    app.command(command)

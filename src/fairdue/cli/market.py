@@ -3,17 +3,15 @@
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from fairdue.cli.books import open_ledger
 from fairdue.cli.options import DEFAULT_DB, Db, Json, Seed, Table, TableOptions, Target
 from fairdue.cli.terminal import print_json, print_line, print_notices, print_table
 from fairdue.money import Currency
 from fairdue.service.rules import Limits, Rules
-
-if TYPE_CHECKING:
-    from fairdue.ledger import Ledger
 
 app = App(name="market", help="Simulate or run a buying campaign.")
 app.command(
@@ -39,12 +37,6 @@ class RuleOptions:
     influence: Annotated[
         float, Parameter(help="How many answers in a row from one contributor count in full.")
     ] = Rules.influence
-
-
-def _open(db: str) -> "Ledger":
-    from fairdue.ledger import Ledger
-
-    return Ledger(db)
 
 
 @app.command
@@ -107,7 +99,7 @@ def enroll(name: Name, contributor: Contributor, *, db: Db = DEFAULT_DB) -> None
     """Print a new token for a contributor. Only its hash is kept."""
     from fairdue.service import admin
 
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         print_line(admin.enroll(ledger, name, contributor))
 
 
@@ -116,7 +108,7 @@ def revoke(name: Name, contributor: Contributor, *, db: Db = DEFAULT_DB) -> None
     """End a contributor's tokens at once. What they have earned stays owed."""
     from fairdue.service import admin
 
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         print_line(f"Revoked {admin.revoke(ledger, name, contributor)} token(s) of {contributor}.")
 
 
@@ -131,7 +123,7 @@ def operator(
     """Print a new token for the operator's page and the metrics."""
     from fairdue.service import admin
 
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         print_line(admin.operator_token(ledger, revoke_others=revoke_others))
 
 
@@ -150,7 +142,7 @@ def serve(
     from fairdue.service import server
 
     limits = Limits(rate, burst, max_rows, max_bytes)
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         server.warm_up()
         with server.listen(host, port) as listener:
             shown = f"[{host}]" if ":" in host else host
@@ -169,7 +161,7 @@ def list_campaigns(
     """Show each campaign's budget and sales."""
     from fairdue.service import admin
 
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         summaries, currency = admin.summaries(ledger, name), ledger.currency
         enrolled = {"enrolled": admin.contributors(ledger, name)} if name else {}
     money = ("budget", "spent", "quoted", "left")
@@ -195,7 +187,7 @@ def top_up(
     """Add to a campaign's budget. A running server sees it at once."""
     from fairdue.service import admin
 
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         added = admin.top_up(ledger, name, amount, id)
         print_line(f"Added {amount} {ledger.currency.code}." if added else "Added already.")
 
@@ -205,7 +197,7 @@ def close(name: Name, *, db: Db = DEFAULT_DB) -> None:
     """Withdraw a campaign's open quotes and make no more."""
     from fairdue.service import admin
 
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         admin.close(ledger, name)
         left = ledger.currency.format(admin.summaries(ledger, name)[0].left)
         print_line(f"Closed {name}, with {left} {ledger.currency.code} unspent.")
@@ -226,7 +218,7 @@ def export_rows(
     from fairdue.service.export import export
     from fairdue.tables import write_table
 
-    with _open(db) as ledger:
+    with open_ledger(db) as ledger:
         frame = export(ledger, name, provider=provider, received=received)
     write_table(frame, out)
     print_line(f"Wrote {frame.height:,} rows to {out}.")

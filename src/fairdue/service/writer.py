@@ -10,15 +10,16 @@ from fairdue.service.market import Market
 from fairdue.service.orders import Order, Reply
 
 _MOST_ROWS = 2000  # in one transaction
-_ENOUGH_ORDERS = 128
-_QUIET_TURNS = 4  # a request takes a few turns of the loop to become an order
 _TICK_SECONDS = 1.0
 
 log = logging.getLogger("fairdue")
 
 
 class Writer:
-    """Runs the market on one thread. An order's reply is given only after its commit."""
+    """Runs the market on one thread. An order's reply is given only after its commit.
+
+    The next transaction starts at once, so the disk works while the last replies are sent.
+    """
 
     def __init__(self, market: Market, on_commit: Callable[[int], None]) -> None:
         self._market, self._on_commit = market, on_commit
@@ -46,7 +47,6 @@ class Writer:
                     await self._arrived.wait()
                     alarm.cancel()
                     continue
-                await self._gather()
                 taken = self._take()
                 await loop.run_in_executor(thread, self._execute, [order for order, _ in taken])
                 for order, future in taken:
@@ -56,14 +56,6 @@ class Writer:
                         future.set_exception(order.result)
                     else:
                         future.set_result(order.result or {})
-
-    async def _gather(self) -> None:
-        """Let the event loop send its replies and read what has come, until it has no more."""
-        quiet = 0
-        while quiet < _QUIET_TURNS and len(self._waiting) < _ENOUGH_ORDERS:
-            before = len(self._waiting)
-            await asyncio.sleep(0)
-            quiet = quiet + 1 if len(self._waiting) == before else 0
 
     def _take(self) -> list[tuple[Order, asyncio.Future[Reply]]]:
         count = rows = 0

@@ -1,0 +1,29 @@
+"""What the commands that work on a ledger share."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from fairdue.cli.terminal import print_json, print_line, print_table
+
+if TYPE_CHECKING:
+    from fairdue.ledger import Ledger
+
+
+def open_ledger(db: str) -> "Ledger":
+    from fairdue.ledger import Ledger
+
+    return Ledger(db)
+
+
+def when(time: datetime) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def print_records(key: str, records: list[dict[str, Any]], json: bool, text_columns: int) -> None:
+    if json:
+        print_json({key: records})
+    elif records:
+        rows = [["" if cell is None else cell for cell in record.values()] for record in records]
+        print_table(list(map(str.capitalize, records[0])), rows, text_columns=text_columns)
+    else:
+        print_line(f"There are no {key}.")
