@@ -5,15 +5,37 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from brute_force import make_data, problem_of, random_plan, score, semivalue
+from brute_force import make_data, problem_of, random_plan, score, scores_of_plan, semivalue
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import fairdue
-from fairdue.coalitions import Plan, make_scorer
+from fairdue.coalitions import Plan, make_estimator, make_scorer
 
 MODELS = ["logistic", "naive-bayes", "svm"]
+
+
+def converged(model, X):
+    return {
+        "logistic": LogisticRegression(solver="newton-cholesky", tol=1e-12),
+        "naive-bayes": GaussianNB(),
+        "svm": SVC(gamma=1 / (X.shape[1] * X.var()), tol=1e-10),
+    }[model]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("metric", ["roc_auc", "accuracy"])
+@pytest.mark.parametrize(("features", "providers"), [(5, None), (40, None), (90, 9), (5, 9)])
+def test_any_plan_matches_scikit_learn(model, classes, metric, features, providers):
+    owners = None if providers is None else np.arange(70) % providers
+    problem = problem_of(*make_data(130, features, classes), 70, classes, metric, owners)
+    plan = random_plan(providers or 70, 30, seed=features)
+    scorer, reference = make_scorer(model, problem), converged(model, problem.X)
+    assert not scorer.dear
+    assert type(make_estimator(model, problem)) is type(reference)
+    assert scorer.scores(plan) == pytest.approx(scores_of_plan(reference, problem, plan))
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -40,16 +62,10 @@ def test_unrelated_subsets_score_as_they_would_alone(model, features, classes):
     assert len(scorer.scores(Plan.of_masks(masks[:0]))) == 0
 
 
-@pytest.mark.parametrize(
-    ("model", "reference"),
-    [
-        ("logistic", LogisticRegression(solver="newton-cholesky", tol=1e-12)),
-        ("naive-bayes", GaussianNB()),
-        (SVC(gamma=0.1), SVC(gamma=0.1, tol=1e-10)),
-    ],
-)
-def test_exact_provider_values_equal_brute_force(model, reference):
+@pytest.mark.parametrize("model", MODELS)
+def test_exact_provider_values_equal_brute_force(model):
     X, y = make_data(160, 6, 2)
+    reference = converged(model, X[:60])
     providers, judged = np.arange(60) % 4, (X[60:], y[60:])
 
     def utility(mask):

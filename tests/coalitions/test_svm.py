@@ -3,23 +3,8 @@ import pytest
 from brute_force import make_data, problem_of, random_plan, scores_of_plan
 from sklearn.svm import SVC
 
-from fairdue.coalitions import Plan, make_estimator, make_scorer
+from fairdue.coalitions import Plan, make_scorer
 from fairdue.coalitions.svm import lines
-
-
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("metric", ["roc_auc", "accuracy"])
-@pytest.mark.parametrize(("features", "providers"), [(5, None), (40, None), (5, 9)])
-def test_any_plan_matches_scikit_learn(classes, metric, features, providers):
-    X, y = make_data(130, features, classes)
-    owners = None if providers is None else np.arange(70) % providers
-    problem = problem_of(X, y, 70, classes, metric, owners)
-    plan = random_plan(providers or 70, 30, seed=features)
-    scorer = make_scorer("svm", problem)
-    assert not scorer.dear
-    reference = SVC(gamma=1 / (features * X[:70].var()), tol=1e-10)
-    assert make_estimator("svm", problem).gamma == reference.gamma
-    assert scorer.scores(plan) == pytest.approx(scores_of_plan(reference, problem, plan))
 
 
 @pytest.mark.parametrize(

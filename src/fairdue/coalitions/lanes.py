@@ -12,21 +12,22 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from fairdue.arrays import Floats
 
 WIDTH = 16
 Lanes = Any  # exists only in compiled code
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 # Inner functions allocate nothing, since counting references would cost more than their work, and
 # cannot be called from Python, which halves the time to compile them.
 _INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 inner = njit(error_model="numpy", **_INNER)
 inlined = njit(error_model="numpy", forceinline=True, **_INNER)
-outer = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+outer = njit(cache=True, nogil=True, error_model="numpy")
 
 _CACHE_LINE = 64
 _REALS, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)

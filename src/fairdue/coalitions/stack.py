@@ -36,7 +36,7 @@ class Stack(NamedTuple):
 
 
 def rows_per_player(problem: Problem) -> float:
-    return len(problem.parts.rows) / max(np.count_nonzero(problem.parts.sizes), 1)
+    return len(problem.parts.rows) / max(int(np.count_nonzero(problem.parts.sizes)), 1)
 
 
 @outer

@@ -35,7 +35,8 @@ class History(NamedTuple):
     def of(cls, classes: int, columns: int, stiff: bool) -> "History":
         width = classes * columns if stiff else 0
         whole = lanes.zeros(2, width + 3, width)
-        return cls(*lanes.zeros(2, _MEMORY, classes, columns), *np.zeros((2, _MEMORY)), whole)
+        moves, changes = lanes.zeros(2, _MEMORY, classes, columns)
+        return cls(moves, changes, np.zeros(_MEMORY), np.zeros(_MEMORY), whole)
 
 
 @inlined
