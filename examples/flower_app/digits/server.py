@@ -28,7 +28,7 @@ def main(grid, context):
         (out / "model.new").replace(checkpoint)
 
     strategy = Accounted(
-        FedAvg(fraction_evaluate=0.0, min_available_nodes=3),
+        FedAvg(fraction_evaluate=0.0, min_train_nodes=3),
         task.make_score(),
         path=out / "accounts.json",
     )
