@@ -41,6 +41,16 @@ def test_copies_join_their_originals(disguise, name, rows):
     assert len(set(labels[: len(table)])) >= len(table) - 1
 
 
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_a_copy_is_found_when_only_its_one_distinctive_column_was_shifted(scale):
+    random = np.random.default_rng(0)
+    table = categorical(600, 4, seed=0).with_columns(pl.col("who").cast(pl.String))
+    table = table.with_columns(weight=random.normal(size=600) * scale)
+    own = table.filter(who="0")
+    labels = labels_of(table, renamed(own.with_columns(pl.col("weight") + 1e-5 * scale), "z"))
+    assert np.mean(labels[600:] == labels[:600][table["who"] == "0"]) > 0.9
+
+
 def test_many_differently_shifted_copies_are_one_row():
     table = honest_table()
     copies = [renamed(table.head(60), f"z{k}").with_columns(pl.col("x0") + k) for k in range(12)]

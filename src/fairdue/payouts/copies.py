@@ -24,7 +24,7 @@ class _Standard(NamedTuple):
 _STANDARDS = (_Standard(1e-2, 10, 0.2), _Standard(1e-4, 6, 0.06), _Standard(1e-15, 1, 0.0))
 _TIMES_USUAL = 3
 _TELLING_ROWS = 20
-_HABIT = 0.25  # when this share of one kind of pair is copies, so is the rest
+_HABIT = 0.1  # when this share of one kind of pair is copies, so is the rest
 _PLAUSIBLE = 0.5
 _SORTS = 4  # of likeness: one column differs, or one of the three other kinds
 
@@ -70,16 +70,17 @@ def _beyond_chance(pairs: Pairs, providers: Ints, between: Ints, standard: _Stan
         rows = np.union1d(pairs.first[chosen], pairs.second[chosen])
         return np.bincount(providers[rows], minlength=len(sizes)) / sizes
 
-    def repeats(shares: Floats, usual: float) -> Bools:
-        too_many = shares >= standard.share + _TIMES_USUAL * usual
+    def repeats(shares: Floats, least: float, usual: float) -> Bools:
+        too_many = shares >= least + _TIMES_USUAL * usual
         return too_many & (np.rint(shares * sizes) >= standard.rows)
 
     own, foreign = twinned_share(unlikely & inside), twinned_share(unlikely & ~inside)
     usual_own = _usual(own, sizes)
     # Rows that honestly recur across providers recur within them too.
     usual_foreign = min(_usual(foreign, sizes), len(sizes) * usual_own)
-    abroad = repeats(foreign, usual_foreign)
-    accused = unlikely & np.where(inside, repeats(own, usual_own)[one], abroad[one] | abroad[other])
+    at_home = repeats(own, standard.share, usual_own)
+    abroad = repeats(foreign, standard.share / 2, usual_foreign)  # a copy at home makes two twins
+    accused = unlikely & np.where(inside, at_home[one], abroad[one] | abroad[other])
 
     # A copier's stray likenesses, to a third provider or of another sort, are still chance.
     sort = between * _SORTS - np.minimum(pairs.kind, 0)

@@ -84,7 +84,7 @@ def _identical(is_new: np.ndarray, providers: Ints) -> tuple[Ints, Ints]:
 
 
 def _nudged(ranks: Ranks, found: Neighbourhoods) -> Pairs:
-    """Rows far closer than the usual distance there, as noise in many columns leaves a copy."""
+    """Rows far closer than the usual distance there, as a little noise or a small shift leaves a copy."""
     squares = found.closest.costs
     usual = squares[:, _NUDGED_PLACES]
     is_close = squares[:, :_NUDGED_PLACES] < _FAR_CLOSER**2 * usual[:, None]
@@ -94,9 +94,10 @@ def _nudged(ranks: Ranks, found: Neighbourhoods) -> Pairs:
     spacings = np.diff(np.log(squares[first, _NUDGED_PLACES:].astype(np.float64)) / 2)
     spread = (spacings @ np.arange(_NUDGED_PLACES + 1, squares.shape[1])).clip(1e-9)
     by_spacing = (1 - np.log(ratio) / spread) ** -float(spacings.shape[1])
-    differing, _ = _differences(ranks[:, :-1], first, second)
+    differing, column = _differences(ranks[:, :-1], first, second)
     chance = (_NUDGED_PLACES + 1) * np.maximum(by_spacing, ratio**differing)
-    return Pairs(first, second, np.full(len(first), NUDGED), chance).where(differing > 1)
+    kind = np.where(differing == 1, column, NUDGED)
+    return Pairs(first, second, kind, chance).where(differing > 0)
 
 
 def _listed(nearest: Nearest, chosen: np.ndarray) -> tuple[Ints, Ints, Floats]:
