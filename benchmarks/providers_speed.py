@@ -1,7 +1,8 @@
 """Exact Shapley values of ten providers with logistic regression, against pyDVL's.
 
 pyDVL is timed with its cache on and scikit-learn's default tolerance, which is its fastest. The
-values are compared with a second run in which its models converge, as Fairdue's always do.
+values are compared with a second run in which its models converge, as Fairdue's always do, and in
+which its cache is repaired so that no coalition is fitted twice.
 """
 
 import numpy as np
@@ -27,23 +28,31 @@ def compare(data, metric):
 
     seconds, values = cpu_seconds(value), value().values
     job = {"metric": metric, "sampler": "exact", "cache": True, "probes": [1]}
-    usual, converged = run_pydvl(data, [job | {"model": m} for m in ("logistic", "converged")])
+    jobs = [job | {"model": "logistic"}, job | {"model": "converged", "repaired": True}]
+    usual, converged = run_pydvl(data, jobs)
     return [
         metric,
         f"{seconds * 1e3:.1f} ms",
         f"{usual['seconds']:.1f} s",
         "300×",
         f"{usual['seconds'] / seconds:,.0f}×",
+        f"{converged['seconds'] / seconds:,.0f}×",
         *(f"{np.abs(values - peer['values']).max():.0e}" for peer in (converged, usual)),
     ]
 
 
 def main():
-    parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--metrics", nargs="+", choices=METRICS, default=METRICS)
+    metrics = arguments.parse_args().metrics
     with threadpool_limits(1):
-        rows = [compare(load(), metric) for metric in METRICS]
-    differences = ["Largest difference, converged", "At the default tolerance"]
-    print_markdown(["Metric", "Fairdue", "pyDVL", "Target", "Measured", *differences], rows)
+        rows = [compare(load(), metric) for metric in metrics]
+    extras = [
+        "With its cache repaired",
+        "Largest difference, converged",
+        "At the default tolerance",
+    ]
+    print_markdown(["Metric", "Fairdue", "pyDVL", "Target", "Measured", *extras], rows)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,13 @@ SAMPLERS = {
 }
 
 
+class SortingUtility(dvl.ModelUtility):
+    """pyDVL's cache tells a coalition's orders apart. With this repair it fits each just once."""
+
+    def __call__(self, sample):
+        return super().__call__(Sample(None, np.sort(sample.subset)))
+
+
 def make_utility(data, job):
     """Fairdue's utility: the gain over guessing, or zero. A fit to one class gains nothing."""
     judged = dvl.Dataset(data["X_validation"], data["y_validation"])
@@ -53,7 +60,7 @@ def make_utility(data, job):
     majority = np.bincount(data["y_validation"]).max() / len(data["y_validation"])
     guess = 0.5 if job["metric"] == "roc_auc" else majority
     scorer = dvl.SupervisedScorer(lambda *given: max(score(*given) - guess, 0), judged, default=0)
-    return dvl.ModelUtility(
+    return (SortingUtility if job.get("repaired") else dvl.ModelUtility)(
         MODELS[job["model"]](data["X"]),
         scorer,
         show_warnings=False,
