@@ -29,6 +29,7 @@ def test_a_full_cache_changes_nothing(monkeypatch):
     plan = random_plan(70, 60)
     expected = make_scorer("svm", problem).scores(plan)
     monkeypatch.setattr(lines, "_CACHE_BYTES", 0)
+    monkeypatch.setattr(lines, "_TABLE_BYTES", 0)
     assert np.array_equal(make_scorer("svm", problem).scores(plan), expected)
 
 

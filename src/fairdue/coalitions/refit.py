@@ -154,12 +154,12 @@ class _KnowingAllClasses:
 
     def __getattr__(self, name: str) -> Any:
         method = getattr(self.model, name)
-        filler = {"predict_proba": 0.0, "decision_function": np.finfo(np.float32).min}.get(name)
+        filler = {"predict_proba": 0.0, "decision_function": -1e30}.get(name)
         if filler is None:
             return method
 
         def widened(X: Floats) -> Floats:
-            return _widen(method(X), self.model.classes_, self.classes_, float(filler))
+            return _widen(method(X), self.model.classes_, self.classes_, filler)
 
         widened.__name__ = name  # scikit-learn tells the methods apart by name
         return widened

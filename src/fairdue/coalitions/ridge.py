@@ -81,7 +81,7 @@ class RidgeScorer:
         )
         if problem.metric == "r2":
             # A rotation keeps squared errors, and leaves no more rows than columns.
-            judged = np.linalg.qr(judged, mode="r")
+            judged = np.asarray(np.linalg.qr(judged, mode="r"))
         judged = np.ascontiguousarray(judged.T)
         self.targets = judged[-1]
         self.data = _Data(problem.X, y, problem.classes, alpha, judged[:-2], judged[-2])

@@ -60,12 +60,14 @@ class WalkSampler:
 
         band, weights = self.bands.of(joined), self.semivalue.size_weights(len(active))
         terms = weights[joined] * len(active) / design.rates[band] * (gains - design.centres[band])
-        values = np.bincount(players, terms, minlength=game.players)
+        values = np.bincount(players, terms, game.players).astype(np.float64, copy=False)
         if self.semivalue.is_shapley:
             values[active] += (self.worth - terms.sum()) / len(active)
         else:
             values[active] += self.bands.sums(weights) @ design.centres
-        tallies = np.array([np.bincount(band, gains**p, len(design.rates)) for p in range(3)])
+        tallies = np.array(
+            [np.bincount(band, gains**p, len(design.rates)) for p in range(3)], float
+        )
         return Batch(values, tallies, len(utilities), effective_count(terms))
 
     def _effort(self, tallies: Floats) -> Floats:
@@ -85,7 +87,7 @@ class WalkSampler:
         """The most coalitions that a batch scores. A gain needs two, unless one is shared."""
         widths, dense = self.bands.widths, np.floor(rates)
         rises = np.maximum(np.diff(dense), 0).sum()
-        return int(dense @ widths + rises) + 2 * round((rates - dense) @ widths)
+        return int(dense @ widths + rises) + 2 * round(float((rates - dense) @ widths))
 
     def _sizes(self, rates: Floats, random: np.random.Generator) -> tuple[Ints, Ints]:
         """The sizes at which to sample a gain, and how many walks do so."""

@@ -10,11 +10,12 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import lanes
-from fairdue.coalitions.lanes import WIDTH, inlined, inner, load, spread, store
+from fairdue.coalitions.lanes import WIDTH, inlined, inner, load, outer, spread, store
 from fairdue.coalitions.problem import Problem
 from fairdue.coalitions.stack import Stack
 
 _CACHE_BYTES = 2**27
+_TABLE_BYTES = 2**24
 
 
 class Lines(NamedTuple):
@@ -51,6 +52,20 @@ class Lines(NamedTuple):
             np.zeros((lines, problem.classes + 1), np.int64),
             np.zeros(1, np.int64),
         )
+
+
+def tabulate_judged(X: Floats, gamma: float, judged: Floats) -> Floats:
+    """Every row's kernel values for the validation rows, or none if they are many."""
+    length = len(judged) * WIDTH
+    table = lanes.zeros(len(X) if 8 * len(X) * length <= _TABLE_BYTES else 0, length)
+    _tabulate(table, X, gamma, judged)
+    return table
+
+
+@outer
+def _tabulate(table: Floats, X: Floats, gamma: float, judged: Floats) -> None:
+    for row in range(len(table)):
+        _compute(table[row], X[row], judged, 0, len(judged), gamma, True)
 
 
 @inner

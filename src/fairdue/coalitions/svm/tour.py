@@ -19,7 +19,7 @@ from fairdue.coalitions.stack import (
     unpad,
 )
 from fairdue.coalitions.svm import smo
-from fairdue.coalitions.svm.lines import Lines, cover, line_of, place_rows
+from fairdue.coalitions.svm.lines import Lines, cover, line_of, place_rows, tabulate_judged
 
 _ZERO_IS_SECOND = 1e-300  # LIBSVM gives an output of exactly 0 to the second class
 
@@ -33,6 +33,7 @@ class _Machines(NamedTuple):
     kept: Ints
     decisions: Floats  # of one pair's machine, on the validation rows
     confidence: Floats
+    tabulated: Floats
 
 
 class SvmScorer:
@@ -42,6 +43,7 @@ class SvmScorer:
         self.problem, self.C, self.gamma = problem, C, gamma
         self.graded = break_ties or problem.metric == "roc_auc"
         self.judged = lanes.tiled(problem.X_validation)
+        self.tabulated = tabulate_judged(problem.X, gamma, self.judged)
 
     def seconds(self, rows: Floats) -> Floats:
         problem = self.problem
@@ -64,6 +66,7 @@ class SvmScorer:
             np.zeros(problem.classes, np.int64),
             lanes.zeros(len(problem.y_validation)),
             lanes.zeros(problem.classes, len(problem.y_validation)),
+            self.tabulated,
         )
         scores = np.empty(np.count_nonzero(plan.scored))
         _tour(plan, stack, lines, machines, Outputs.of(problem), Judge.of(problem), scores)
@@ -141,8 +144,8 @@ def _fit_and_predict(
         for b in present[i + 1 :]:
             intercept = smo.solve(lines, coefficients, shortfalls, counts, a, b, machines.C)
             lanes.clear(decisions, length)
-            _add_support(decisions, lines, coefficients[b], a, counts[a])
-            _add_support(decisions, lines, coefficients[a], b, counts[b])
+            _add_support(machines, lines, coefficients[b], a, counts[a])
+            _add_support(machines, lines, coefficients[a], b, counts[b])
             for at in range(0, length, WIDTH):
                 decision = load(decisions, at) + intercept
                 if len(votes) == 2:
@@ -159,10 +162,15 @@ def _fit_and_predict(
 
 
 @inner
-def _add_support(decisions: Floats, lines: Lines, coefficients: Floats, k: int, count: int) -> None:
+def _add_support(
+    machines: _Machines, lines: Lines, coefficients: Floats, k: int, count: int
+) -> None:
+    decisions, tabulated = machines.decisions, machines.tabulated
     judged, length = len(lines.starts) - 1, len(decisions)
     for place in range(lines.starts[k], lines.starts[k] + count):
-        if coefficients[place]:
+        if coefficients[place] and len(tabulated):
+            lanes.add_scaled(decisions, coefficients[place], tabulated[lines.rows[place]], length)
+        elif coefficients[place]:
             line = line_of(lines, place, -1)
             cover(lines, line, judged, length)
             values = lines.values[line, lines.starts[judged] :]
