@@ -30,8 +30,8 @@ class Corroboration(NamedTuple):
 def corroborate(X: Floats, y: Any, classes: int, providers: Ints) -> Corroboration:
     """Doubt each provider on whose rows the others' models clearly fail.
 
-    They fail when their skill is far below the typical one, or when it is below the typical one
-    and far below that of the provider's own model. Too few rows to tell is no evidence.
+    They fail when their skill is far below the typical one, or far below that of the
+    provider's own model. Too few rows to tell is no evidence.
     """
     sizes = np.bincount(providers)
     rows_of = np.split(np.argsort(providers, kind="stable"), sizes.cumsum()[:-1])
@@ -46,9 +46,11 @@ def corroborate(X: Floats, y: Any, classes: int, providers: Ints) -> Corroborati
             break
         typical = _median(skill[peers], _capped(1 / noise[peers] ** 2))
         failing = known & (skill < _FAR_BELOW * typical) & (skill + doubt < typical) & (typical > 0)
-        for p in np.flatnonzero(known & ~failing & (skill < min(typical, 1 - _OWN_RULE))):
+        has_consensus = known.sum() > 2 and typical > 2 * noise[peers].min()
+        for p in np.flatnonzero(has_consensus & known & ~failing & (skill < 1 - _OWN_RULE)):
             own = _own_skill(X[judged[p]], y[judged[p]], classes)
-            failing[p] = own > max(typical, skill[p] + max(_OWN_RULE, doubt[p]))
+            luck = math.sqrt(2) * doubt[p]  # both skills are noisy
+            failing[p] = own > max(typical, skill[p] + max(_OWN_RULE, luck))
         if not failing.any():
             break
     return Corroboration(failing, skill)

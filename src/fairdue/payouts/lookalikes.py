@@ -84,7 +84,7 @@ def _identical(is_new: np.ndarray, providers: Ints) -> tuple[Ints, Ints]:
 
 
 def _nudged(ranks: Ranks, found: Neighbourhoods) -> Pairs:
-    """Rows far closer than the usual distance there, as a little noise or a small shift leaves a copy."""
+    """Rows far closer than is usual there, as noise or a small shift leaves a copy."""
     squares = found.closest.costs
     usual = squares[:, _NUDGED_PLACES]
     is_close = squares[:, :_NUDGED_PLACES] < _FAR_CLOSER**2 * usual[:, None]
