@@ -1,6 +1,5 @@
 """Where tasks run: this machine's cores, or a Dask cluster."""
 
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -17,9 +16,9 @@ _CONNECT_SECONDS = 10
 
 
 def available_cores() -> int:
-    import numba
+    from numba import config
 
-    return int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
+    return int(config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 class LocalWorkers:

@@ -1,6 +1,7 @@
 """The command line. Each command parses, calls the library and prints."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -44,5 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         print_error(str(error))
         sys.exit(2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails again
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
