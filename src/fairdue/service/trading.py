@@ -1,6 +1,6 @@
 """Quotes, sales and refusals for one campaign, within one transaction."""
 
-import os
+import random
 import time
 from collections.abc import Sequence
 from functools import lru_cache
@@ -118,7 +118,8 @@ class Trading:
                 price = min(price, earlier.price)
 
         # Ids that grow with time keep the index's writes together, however large it gets.
-        id = f"{now:011x}{os.urandom(8).hex()}"
+        # They need not be secret: only its own seller can answer a quote.
+        id = f"{now:011x}{random.getrandbits(64):016x}"
         self._journal.append(f"{id}/quote", [Move("hold", self._budget, self._quoted, price)])
         offer = Offer(
             id, live.name, seller, batch.key, price, expires, self._journal.length, weight,
