@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 
 import fairdue
 from fairdue import InputError, value_game
+from fairdue.valuation import walks
+from fairdue.valuation.function import _Function
+from fairdue.valuation.games import CompiledGame
 from fairdue.valuation.weights import Semivalue
 
 METHODS = st.sampled_from(["shapley", "banzhaf", "beta", "loo"])
@@ -92,6 +95,22 @@ def test_subsets_stay_unbiased_as_they_learn_from_earlier_rounds(method):
     )
     errors = (values.mean(axis=0) - exact) / (values.std(axis=0, ddof=1) / np.sqrt(12))
     assert np.sqrt(np.mean(errors**2)) < 1.6
+
+
+@pytest.mark.parametrize(("shape", "present"), [((1, 1), 0.5), ((2, 3), 0.6)])
+def test_strides_leave_walks_unbiased(monkeypatch, shape, present):
+    monkeypatch.setattr(walks, "_PLAYERS_FOR_STRIDES", 0)
+    strengths = np.linspace(-1, 1, 100) ** 3 + 0.02
+    exact = strengths**2 + 2 * present * strengths * (strengths.sum() - strengths)
+    game = CompiledGame([_Function(lambda p: (p @ strengths) ** 2, 100)], 100)
+    sampler = walks.WalkSampler(game, 0, Semivalue(*shape), strengths.sum() ** 2)
+    design = sampler.design(sampler.tallies, None, 12)
+    batches = [sampler.draw(game, design, (seed,)) for seed in range(3000)]
+    values = np.array([batch.values for batch in batches])
+    errors = (values.mean(axis=0) - exact) / (values.std(axis=0) / np.sqrt(3000))
+    assert sampler._strides(design.rates).max() > 1
+    assert max(batch.evaluations for batch in batches) <= 12
+    assert np.sqrt(np.mean(errors**2)) < 1.25
 
 
 def test_truncation_fits_more_walks_in_a_budget_but_loses_the_last_gains():

@@ -98,7 +98,9 @@ class Schedule:
             return settings.evaluations or math.inf
         if settings.precision is not None and self.error < 0.5:  # values near zero never get there
             return math.inf
-        return max(patience(self.game) / cost, 4 * self.results, 2 * self.usual_round)
+        seconds = patience(self.game)
+        seconds = max(seconds - 2 * _BATCHES * self.overhead, seconds / 3)
+        return max(seconds / cost, 4 * self.results, 2 * self.usual_round)
 
     def _for_precision(self, rounds: int, spent: int) -> float:
         error = self.error

@@ -4,6 +4,10 @@ A walk adds players one by one, and each gain is a sample of what that player ad
 A step costs a kernel the same however large the coalition is, so this suits many players. Many
 walks are scored where gains are weighty, varied and cheap, and at other sizes so few that most are
 leapt over.
+
+Far along a walk one row hardly moves a score, except by a rare jump. There a sample is the gain of
+a stride of rows, credited to each of them. That overstates a player's gain by what the rest of the
+stride adds without it, which the same walk measures for every player still outside.
 """
 
 from collections.abc import Callable
@@ -18,6 +22,9 @@ from fairdue.valuation.games import Game
 from fairdue.valuation.sampler import Batch, Seed, effective_count
 from fairdue.valuation.weights import Semivalue
 
+_PLAYERS_FOR_STRIDES = 2_000
+_LEAST_STRIDE = 4  # a stride costs a third evaluation
+
 
 class _Design(NamedTuple):
     rates: Floats  # expected walks at each size of a band: a whole number, or below 1
@@ -30,14 +37,14 @@ class WalkSampler:
 
     def __init__(self, game: Game, split: int, semivalue: Semivalue, worth: float) -> None:
         self.split, self.semivalue, self.worth = split, semivalue, worth
-        players = len(game.active[split])
+        self.players = players = len(game.active[split])
         self.bands = bands = Bands(0, players)
         self.weights = np.sqrt(bands.sums(semivalue.size_weights(players) ** 2) / bands.widths)
         self.costs = game.splits[split].seconds(bands.middles + 1)
         self.overhead = float(game.splits[split].seconds_afresh(np.array([players]))[0])
         # Gains in a learning game shrink with size; the rest allows for games of other kinds.
         self.prior = 1 / (bands.middles + 4) + 0.5 / players
-        self.tallies = np.zeros((3, len(bands.widths)))  # the gains' count, sum and sum of squares
+        self.tallies = np.zeros((3, len(bands.widths)))  # the gains' count, sum and squared spread
 
     def seconds(self, tallies: Floats) -> float:
         return float(self.costs @ (self._effort(tallies) * self.bands.widths))
@@ -51,29 +58,42 @@ class WalkSampler:
         return _Design(self._rounded(effort * low), tallies[1] / (tallies[0] + 1))
 
     def draw(self, game: Game, design: _Design, seed: Seed) -> Batch:
-        random, active = np.random.default_rng(seed), game.active[self.split]
-        plan, reached, sampled = _plan_walks(active, *self._sizes(design.rates, random), random)
-        utilities = game.play(plan, self.split)
-        before = np.where(plan.source == 0, game.empty, np.roll(utilities, 1))
-        gains, joined = (utilities - before)[sampled], reached[sampled] - 1
-        players = plan.members[plan.offsets[1:][sampled] - 1]
-
-        band, weights = self.bands.of(joined), self.semivalue.size_weights(len(active))
-        terms = weights[joined] * len(active) / design.rates[band] * (gains - design.centres[band])
-        values = np.bincount(players, terms, game.players).astype(np.float64, copy=False)
-        if self.semivalue.is_shapley:
-            values[active] += (self.worth - terms.sum()) / len(active)
-        else:
-            values[active] += self.bands.sums(weights) @ design.centres
-        tallies = np.array(
-            [np.bincount(band, gains**p, len(design.rates)) for p in range(3)], float
+        random, players = np.random.default_rng(seed), self.players
+        walks, joined = self._samples(design.rates, random)
+        band = self.bands.of(joined)
+        stride, centres = self._strides(design.rates)[band], design.centres[band]
+        sizes = np.array([joined + 1 - stride, joined, joined + 1])
+        plan, steps = _plan_walks(players, walks, sizes, random)
+        utilities = game.play(
+            plan._replace(members=game.active[self.split][plan.members]), self.split
         )
-        return Batch(values, tallies, len(utilities), effective_count(terms))
+        start, all_but_last, end = np.append(utilities, game.empty)[steps]
+
+        weights = self.semivalue.size_weights(players)
+        leverage = weights[joined] * players / design.rates[band]
+        surprises = end - start - stride * centres
+        terms = leverage * surprises / stride
+        ends = plan.offsets[steps[2] + 1]
+        credited = plan.members[ends.repeat(stride) - 1 - _ragged_range(stride)]
+        values = np.zeros(players) + np.bincount(credited, terms.repeat(stride), players)
+        if (strode := stride > 1).any():  # only the first walk strides
+            rest = leverage * (all_but_last - start - (stride - 1) * centres) / (players - joined)
+            by_size = np.cumsum(np.bincount(joined[strode], rest[strode]))
+            values -= by_size[-1]
+            values[plan.members[: len(by_size)]] += by_size[-1] - by_size
+        if self.semivalue.is_shapley:
+            values += (self.worth - values.sum()) / players
+        else:
+            values += self.bands.sums(weights) @ design.centres
+
+        everyone = np.zeros(game.players)
+        everyone[game.active[self.split]] = values
+        columns = np.ones(len(band)), (end - start) / stride, surprises**2 / stride
+        tallies = np.array([np.bincount(band, c, len(design.rates)) for c in columns], float)
+        return Batch(everyone, tallies, len(utilities), effective_count(terms))
 
     def _effort(self, tallies: Floats) -> Floats:
-        count, total, squares = tallies
-        spread = squares - total**2 / (count + 1)
-        return self.bands.effort(self.weights, self.costs, self.prior, count, spread)
+        return self.bands.effort(self.weights, self.costs, self.prior, tallies[0], tallies[2])
 
     def _rounded(self, wanted: Floats) -> Floats:
         """Whole numbers where sizes are dense, and elsewhere fractions with a whole total."""
@@ -83,44 +103,44 @@ class WalkSampler:
             sparse *= np.ceil(total) / total
         return np.where(dense, np.rint(wanted).clip(1), sparse)
 
+    def _strides(self, rates: Floats) -> Ints:
+        """As long as the gap between samples, but short beside the players inside and outside."""
+        room = np.minimum(self.bands.edges[:-1] // 8, (self.players - self.bands.edges[1:]) // 4)
+        strides = np.minimum(1 / rates.clip(1e-9), room).astype(np.int64)
+        return np.where(
+            (strides >= _LEAST_STRIDE) & (self.players >= _PLAYERS_FOR_STRIDES), strides, 1
+        )
+
     def _evaluations(self, rates: Floats) -> int:
         """The most coalitions that a batch scores. A gain needs two, unless one is shared."""
-        widths, dense = self.bands.widths, np.floor(rates)
-        rises = np.maximum(np.diff(dense), 0).sum()
-        return int(dense @ widths + rises) + 2 * round(float((rates - dense) @ widths))
-
-    def _sizes(self, rates: Floats, random: np.random.Generator) -> tuple[Ints, Ints]:
-        """The sizes at which to sample a gain, and how many walks do so."""
         dense = np.floor(rates)
+        rises = np.maximum(np.diff(dense), 0).sum()
+        sparse = (rates - dense) * self.bands.widths
+        striding = np.flatnonzero(self._strides(rates) > 1)
+        thirds = np.ceil(sparse[striding[0] : striding[-1] + 1].sum()) if len(striding) else 0
+        return int(dense @ self.bands.widths + rises + thirds) + 2 * round(float(sparse.sum()))
+
+    def _samples(self, rates: Floats, random: np.random.Generator) -> tuple[Ints, Ints]:
+        """Each sample's walk, and the size that its player joins. Walk j takes rates above j."""
+        dense = np.floor(rates).astype(np.int64)
         sparse = self.bands.draw(rates - dense, random)
         widths = np.where(dense > 0, self.bands.widths, 0)
         regular = self.bands.edges[:-1].repeat(widths) + _ragged_range(widths)
-        sizes, where = np.unique(np.concatenate([regular, sparse]), return_inverse=True)
-        walks = np.concatenate([dense.repeat(widths), np.ones(len(sparse))])
-        return sizes, np.bincount(where, walks).astype(np.int64)
+        walks = np.concatenate([dense.repeat(widths), np.ones(len(sparse), np.int64)])
+        return _ragged_range(walks), np.concatenate([regular, sparse]).repeat(walks)
 
 
 def _plan_walks(
-    active: Ints, sizes: Ints, walks: Ints, random: np.random.Generator
-) -> tuple[Plan, Ints, Ints]:
-    """Walk j samples every size that wants more than j walks, and leaps over the others.
-
-    Returns the plan, the size that each step reaches, and the steps whose gain is a sample.
-    """
-    stops = np.setdiff1d(np.concatenate([sizes, sizes + 1]), [0])
-    ending, starting = np.zeros((2, len(stops)), np.int64)
-    ending[np.searchsorted(stops, sizes + 1)] = walks
-    starting[np.searchsorted(stops, sizes[sizes > 0])] = walks[sizes > 0]
-    visits = np.maximum(ending, starting)
-    walk_of, stop_of = _ragged_range(visits), np.arange(len(stops)).repeat(visits)
-    order = np.argsort(walk_of, kind="stable")
-    walk_of, stop_of = walk_of[order], stop_of[order]
-    reached = stops[stop_of]
+    players: int, walks: Ints, sizes: Ints, random: np.random.Generator
+) -> tuple[Plan, Ints]:
+    """Walks that stop at these sizes, and the step at which each is reached: -1 for size 0."""
+    keys = np.where(sizes > 0, walks * (players + 1) + sizes, 0)
+    stops, steps = np.unique(np.append(keys, 0), return_inverse=True)
+    walk_of, reached = np.divmod(stops[1:], players + 1)
     restarts = np.diff(walk_of, prepend=-1) > 0
     added = np.where(restarts, reached, np.diff(reached, prepend=0))
-    members = active[_latin_orders(len(active), reached[np.roll(restarts, -1)], random)]
-    sampled = np.flatnonzero(walk_of < ending[stop_of])
-    return Plan.of_walks(members, added, restarts), reached, sampled
+    members = _latin_orders(players, reached[np.roll(restarts, -1)], random)
+    return Plan.of_walks(members, added, restarts), steps[:-1].reshape(sizes.shape) - 1
 
 
 def _latin_orders(players: int, lengths: Ints, random: np.random.Generator) -> Ints:
