@@ -1,7 +1,9 @@
 """Workers, interruption and checkpoints."""
 
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,3 +118,17 @@ def test_another_kind_of_file_is_not_overwritten(tmp_path):
     with pytest.raises(InputError, match="not a fairdue checkpoint"):
         value(X, y, checkpoint=tmp_path / "notes.txt")
     assert (tmp_path / "notes.txt").read_text() == "keep me"
+
+
+def value_saved_case(checkpoint, **options):
+    features = np.arange(120.0).reshape(40, 3) ** 2 % 17
+    return value(features, features[:, 0] > 8, checkpoint=checkpoint, **options)
+
+
+def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
+    checkpoint = shutil.copy(Path(__file__).with_name("saved_checkpoint.npz"), tmp_path)
+    with np.load(checkpoint) as saved:
+        done = saved["SubsetSampler.evaluations"]
+        values = saved["SubsetSampler.values"].mean(axis=0) / saved["SubsetSampler.weight"]
+    assert value_saved_case(checkpoint, evaluations=6_000).values == pytest.approx(values)
+    assert value_saved_case(checkpoint, evaluations=12_000).evaluations > done

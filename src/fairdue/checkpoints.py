@@ -64,10 +64,18 @@ def _describe(thing: Any, digest: Any) -> None:
     elif isinstance(thing, type):
         digest.update(thing.__qualname__.encode())
     elif is_dataclass(thing):
-        _describe([getattr(thing, field.name) for field in fields(thing)], digest)
+        # Without defaults, so that a later release can add an option and still resume.
+        settled = {f.name: (getattr(thing, f.name), f.default) for f in fields(thing) if f.compare}
+        _describe(
+            {name: now for name, (now, usual) in settled.items() if not _same(now, usual)}, digest
+        )
     elif hasattr(thing, "get_params"):
         _describe([type(thing), thing.get_params(deep=False)], digest)
     elif isinstance(thing, types.FunctionType):
         digest.update(thing.__qualname__.encode())
     else:
         digest.update(repr(thing).encode())
+
+
+def _same(setting: object, default: object) -> bool:
+    return type(setting) is type(default) and setting == default

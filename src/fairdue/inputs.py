@@ -1,6 +1,6 @@
 """Whatever `fairdue.value` is given as data, checked once and turned into arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +28,7 @@ class Inputs:
     names: Any  # of the providers, or without them the rows' positions in the input
     groups: Ints | None
     validation: tuple[Floats, Any] | None
-    notices: tuple[str, ...] = ()
+    notices: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def classes(self) -> int:
