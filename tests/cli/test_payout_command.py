@@ -54,6 +54,18 @@ def test_json_csv_and_ledger_agree_and_a_table_is_paid_for_once(cli, table, tmp_
     ]
 
 
+def test_a_corrected_rerun_does_not_pay_everyone_again(cli, table, tmp_path):
+    db = ["--db", f"sqlite:///{tmp_path}/ledger.db"]
+    assert cli("payout", table, *QUICK, *db).code == 0
+    assert "name it with --id" in cli("payout", table, *QUICK, *db, "--ignore", "x5").err
+    pl.read_csv(table).slice(1).write_csv(corrected := tmp_path / "corrected.csv")
+    assert cli("payout", corrected, *QUICK, *db).code == 2
+    further = cli("payout", table, *QUICK[:5], "50", *QUICK[6:], *db, "--json").json
+    assert len(further["ledger"]["adds_to"]) == 1
+    with Ledger(db[1]) as ledger:
+        assert sum(balance.owed for balance in ledger.balances().values()) == 105_000
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

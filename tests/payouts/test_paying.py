@@ -51,6 +51,31 @@ def test_invented_rows_are_not_payable():
     assert any("'z'" in notice for notice in paid.notices)
 
 
+@pytest.mark.parametrize("options", [{}, {"validation": honest_table(seed=5)}])
+def test_a_copy_with_wrong_labels_does_not_raise_the_originals_pay(options):
+    options = options | {"evaluations": 100_000}
+    wrong = renamed(OF_A.with_columns(y=1 - pl.col("y")), "z")
+    before, after = amounts(pay(TABLE, **options)), amounts(pay(TABLE, wrong, **options))
+    assert after["z"] == 0
+    assert all(abs(after[name] - before[name]) < 3 for name in "abcd")
+
+
+def test_many_small_names_do_not_outvote_most_of_the_rows():
+    with pytest.raises(InputError, match="two camps"):
+        pay(honest_table((200,) * 4), *(invented(30, f"z{k}", seed=2 + k) for k in range(10)))
+
+
+def test_another_name_changes_no_amount():
+    before = amounts(pay(TABLE))
+    before["z"] = before.pop("a")
+    assert amounts(pay(TABLE.with_columns(pl.col("who").replace("a", "z")))) == before
+
+
+def test_validation_rows_that_are_in_the_table_get_a_notice():
+    assert "160 of the 160" in pay(TABLE, validation=TABLE.gather_every(2)).notices[0]
+    assert not pay(TABLE, validation=honest_table(seed=5)).notices
+
+
 def test_a_copy_shares_the_originals_pay_and_both_halves_are_held():
     before, after = by_name(pay(TABLE)), by_name(pay(TABLE, renamed(OF_A, "z")))
     assert float(after["a"].amount + after["z"].amount - before["a"].amount) == pytest.approx(

@@ -244,3 +244,15 @@ def test_reading_imports_no_heavy_library():
         "import sys, fairdue.tables; sys.exit(bool({'scipy', 'sklearn', 'numba'} & {*sys.modules}))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_validation_table_is_read_with_the_options_that_fit_it(tmp_path):
+    rows = [f"{'Київ' if i % 2 else 'Львів'};{i % 7 + 1},{i:03};{i % 3 % 2}" for i in range(60)]
+    for name in ("table.csv", "trusted.csv"):
+        (tmp_path / name).write_text("\n".join(["місто;x;y", *rows]), encoding="cp1251")
+    dataset = load_dataset(tmp_path / "table.csv", target="y", encoding="cp1251", decimal=",")
+    dataset.table.frame.write_parquet(tmp_path / "trusted.parquet")
+    for name in ("trusted.csv", "trusted.parquet"):
+        assert (dataset.encode_other(tmp_path / name)[0] == dataset.X).all()
+    dataset.encode_other(tmp_path / "table.csv")
+    assert "itself" in dataset.notices[-1]

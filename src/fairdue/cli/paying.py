@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from fairdue.cli.terminal import print_line, print_notices, print_table
 from fairdue.errors import InputError
@@ -17,17 +18,41 @@ def check_out(out: Path, names: Iterable[str], sources: list[Path]) -> None:
             raise InputError(f"The results would replace {out / name}. Name another folder.")
 
 
-def post_payout(payout: Payout, db: str, id: str, memo: str) -> dict[str, object]:
-    """Post to the ledger, and return a receipt."""
+def post_payout(
+    payout: Payout, db: str, id: str | None, memo: str, kind: str = "payout"
+) -> dict[str, Any]:
+    """Post to the ledger, and return a receipt. Without an `id`, a rerun never pays again."""
     from fairdue.ledger import Ledger
 
     with Ledger(db, payout.currency) as ledger:
-        return {"name": ledger.database.name, "id": id, "posted": payout.post(ledger, id, memo)}
+        earlier = {}
+        if not id:
+            id = f"{kind}/{str(payout.fingerprint)[:20]}/{payout.amount:f}"
+            names = {payment.provider for payment in payout.payouts}
+            earlier = {
+                line.entry: line
+                for line in ledger.statement()
+                if line.entry.startswith(f"{kind}/") and line.contributor in names
+            }
+            alike = [entry for entry in earlier if entry.endswith(f"/{payout.amount:f}")]
+            if alike and id not in earlier:  # a corrected table, or other columns
+                line = earlier[alike[-1]]
+                raise InputError(
+                    f"{ledger.database.name} already shared {payout.amount:,f} {payout.currency} "
+                    f"among these providers on {line.time:%Y-%m-%d} ({line.memo}), and entries "
+                    "never change. Nothing was posted. If this is a further payment, "
+                    "name it with --id."
+                )
+        posted = payout.post(ledger, id, memo)
+        others = [entry for entry in earlier if entry != id]
+        return {"name": ledger.database.name, "id": id, "posted": posted, "adds_to": others}
 
 
-def print_receipt(receipt: dict[str, object] | None) -> None:
+def print_receipt(receipt: dict[str, Any] | None) -> None:
     if receipt and receipt["posted"]:
         print_line(f"Posted to {receipt['name']} as {receipt['id']}.")
+        if earlier := receipt["adds_to"]:
+            print_notices([f"This is owed on top of the earlier payout {earlier[-1]}."])
     elif receipt:
         print_line(f"Nothing more is owed in {receipt['name']}. To pay again, give a new --id.")
 

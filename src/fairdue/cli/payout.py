@@ -53,7 +53,7 @@ def payout(
     db: options.PostToDb = None,
     id: Annotated[
         str | None,
-        Parameter(help="The payout's name in the ledger. Give a new one to pay for a table again."),
+        Parameter(help="The payout's name in the ledger. Needed to pay the same sum again."),
     ] = None,
     json: options.Json = False,
 ) -> None:
@@ -108,8 +108,7 @@ def payout(
         files[MANIFEST] = manifest_bytes(result, describe_sources(sources, out), settings, files)
     # The ledger may refuse, so it goes first. If saving then fails, a rerun posts nothing more.
     if db is not None:
-        name = id or f"payout/{str(result.fingerprint)[:20]}/{result.amount:f}"
-        receipt = post_payout(result, db, name, f"Payout for {table.name}")
+        receipt = post_payout(result, db, id, f"Payout for {table.name}")
     if out is not None:
         write_files(out, files)
 

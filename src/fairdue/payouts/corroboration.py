@@ -9,9 +9,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from fairdue.arrays import Bools, Floats, Ints
+from fairdue.errors import InputError
 
 _POOLS = 8
 _TRAINING_ROWS = 10_000  # of a pool
@@ -20,6 +20,7 @@ _LEAST_ROWS = 10
 _FAR_BELOW = 0.25  # of the typical skill
 _OWN_RULE = 0.35  # the skill that a provider's own model must add to the others'
 _OWN_FOLDS = 4
+_CAMP, _CLEAR = 3, 4.0  # providers, and deviations
 
 
 class Corroboration(NamedTuple):
@@ -54,6 +55,22 @@ def corroborate(X: Floats, y: Any, classes: int, providers: Ints) -> Corroborati
         if not failing.any():
             break
     return Corroboration(failing, skill)
+
+
+def check_majority(X: Floats, y: Any, classes: int, providers: Ints, doubted: Bools) -> None:
+    """Refuse to side with the many names when most rows, of several providers, agree otherwise."""
+    rows = doubted[providers]
+    if doubted.sum() < _CAMP or rows.mean() <= 0.5:
+        return
+    camp = corroborate(X[rows], y[rows], classes, (doubted.cumsum() - 1)[providers[rows]])
+    luck = _CLEAR * _noise(y[rows], classes)
+    if np.median(np.nan_to_num(camp.skill)) > luck:
+        raise InputError(
+            f"The providers fall into two camps whose data follow different patterns: "
+            f"{doubted.sum():,} with {rows.sum():,} rows, and {(~doubted).sum():,} with "
+            f"{(~rows).sum():,}. The table cannot show which is right. Give a table that you "
+            "trust as --validation."
+        )
 
 
 def _skill_of_others(
@@ -129,7 +146,8 @@ def auc_noise(y: Ints) -> float:
 
 
 def _centred_ranks(values: Any) -> Floats:
-    return pl.Series(values).rank().to_numpy() - (len(values) + 1) / 2
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts + len(values)) / 2)[places]
 
 
 def _capped(weights: Floats) -> Floats:

@@ -68,9 +68,9 @@ class Holdings:
                 seen.add(sender)
             lot_of[copied[start]] = lots.setdefault(tuple(sorted(first)), len(lots))
         counts[np.delete(copied, starts)] = False
-        used, numbered = np.unique(lot_of[counts], return_inverse=True)
-        holders = list(lots)
-        kept = [holders[lot] for lot in used]
+        used, firsts, codes = np.unique(lot_of[counts], return_index=True, return_inverse=True)
+        by_place, holders = np.argsort(firsts), list(lots)  # the rows' order, not the names'
+        numbered, kept = np.argsort(by_place)[codes], [holders[lot] for lot in used[by_place]]
         return cls(np.flatnonzero(counts), numbered, kept, count, repeated, yielded, dict(late))
 
     @property

@@ -2,84 +2,192 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from fairdue.api import value_inputs
-from fairdue.arrays import Ints
+from fairdue.arrays import Bools, Ints
 from fairdue.coalitions import Plan, Split, cross_fit, make_problem, make_scorer
 from fairdue.errors import InputError
 from fairdue.inputs import Inputs
-from fairdue.payouts.corroboration import auc_noise, evenly_spaced
+from fairdue.payouts.corroboration import auc_noise, check_majority, evenly_spaced
 from fairdue.payouts.screening import Screened
 from fairdue.valuation import Run, Settings, Valuation, value_data
 from fairdue.valuation.data import uninformed_score
+from fairdue.valuation.settings import SEMIVALUES
 
 WITHOUT_VALIDATION = ("oob", "entropy")
 _CLEAR = 2.0  # deviations
 _CLEAR_ACROSS_FOLDS = 3.0  # folds train on each other's rows, so their luck goes together
+_DEALINGS, _FEW_ROWS = 3, 5_000  # in a small table, the luck of the folds outweighs sampling error
+_ENOUGH_TO_SHARE = 50_000  # evaluations
+_HARM = 0.01  # of the positive values
+_MANY_EVALUATIONS = 2_000_000
 _TRIAL_ROWS = 100_000  # a gain that needs more is too small for the validation rows to show
 
 
 def value_lots(screened: Screened, settings: Settings, run: Run) -> Valuation:
-    """The value of each lot, with a row of `by_split` for each part of the validation rows."""
-    inputs = screened.inputs
-    if inputs.validation is None:
-        splits = parts = cross_fit(
-            inputs.X,
-            inputs.y,
-            classes=inputs.classes,
-            providers=inputs.providers,
-            groups=inputs.groups,
-            judges=screened.judges,
-            seed=settings.seed,
-        )
-    else:
-        splits = inputs.splits(settings.seed)
-        parts = parts_of(splits[0], inputs.classes, settings.seed)
-    check_better_than_guessing(inputs, splits, parts, settings)
+    """The value of each lot, with a row of `by_split` for each part of the validation rows.
+
+    Bad rows move value among the others: whoever resembles them most gets credit for undoing their
+    harm. So lots that are doubted or harmful have no part in the game that values the rest.
+    """
+    inputs, doubted, judges = screened.inputs, screened.doubted, screened.judges
     if settings.method in WITHOUT_VALIDATION:
+        _Game.of(inputs, settings, judges).checked()
         valuation = value_inputs(replace(inputs, notices=()), settings, run)
         notice = (
             f"The method {settings.method!r} does not measure a gain over guessing, so it pays "
             "for useless rows too, and its intervals leave out the luck of validation rows."
         )
         return _noting(replace(valuation, by_split=np.empty((0, 0))), notice)
+    if settings.players == "providers":  # the classical game, of all of them
+        game = _Game.of(inputs, settings, judges)
+        return game.with_spread(game.checked().value(run), run)
 
-    def valued(splits: Sequence[Split], settings: Settings, run: Run) -> Valuation:
+    kept = ~doubted
+    game = _Game.of(_only(inputs, kept), settings)
+    valuation = game.checked().value(run)
+    rough = _roughly(settings, valuation)
+    if (harmful := _harmful(valuation)).any():
+        first, kept[kept] = valuation, ~harmful
+        if inputs.validation is None:
+            check_majority(inputs.X, inputs.y, inputs.classes, screened.holdings.lots, ~kept)
+        game = _Game.of(_only(inputs, kept), settings)
+        valuation = game.value(run.aside())
+        valuation = _joined(game.with_spread(valuation, run), first, ~harmful)
+    else:
+        valuation = game.with_spread(valuation, run)
+    if doubted.any():
+        game = _Game.of(inputs, rough, judges)
+        valuation = _joined(valuation, game.with_spread(game.value(run.aside()), run), ~doubted)
+    return valuation
+
+
+@dataclass(frozen=True)
+class _Game:
+    inputs: Inputs
+    settings: Settings
+    splits: Sequence[Split]
+    parts: Sequence[Split]  # whose validation rows are disjoint
+    dealings: int = 1  # of the rows to folds
+
+    @classmethod
+    def of(cls, inputs: Inputs, settings: Settings, judges: Bools | None = None) -> "_Game":
+        if inputs.validation is not None:
+            splits = inputs.splits(settings.seed)
+            return cls(inputs, settings, splits, parts_of(splits[0], inputs.classes, settings.seed))
+        is_free = (  # more folds share the same samples among them
+            settings.players == "rows"
+            and settings.method in SEMIVALUES
+            and isinstance(settings.model, str)
+            and (settings.evaluations or math.inf) >= _ENOUGH_TO_SHARE
+        )
+        dealings = [
+            cross_fit(
+                inputs.X,
+                inputs.y,
+                classes=inputs.classes,
+                providers=inputs.providers,
+                groups=inputs.groups,
+                judges=judges,
+                seed=settings.seed + (dealing << 32),
+            )
+            for dealing in range(_DEALINGS if is_free and len(inputs.y) <= _FEW_ROWS else 1)
+        ]
+        return cls(inputs, settings, list(chain(*dealings)), dealings[0], len(dealings))
+
+    def checked(self) -> "_Game":
+        splits = self.parts if self.inputs.validation is None else self.splits
+        check_better_than_guessing(self.inputs, splits, self.parts, self.settings)
+        return self
+
+    def value(self, run: Run) -> Valuation:
+        inputs = self.inputs
         valuation = value_data(
             inputs.X,
             inputs.y,
-            splits,
+            self.splits,
             classes=inputs.classes,
             providers=inputs.providers,
             labels=inputs.labels,
-            settings=settings,
+            settings=self.settings,
             run=run,
         )
         if valuation.interrupted:
             raise KeyboardInterrupt
         return valuation
 
-    valuation = valued(splits, settings, run)
-    if parts is splits:
-        return _levelled(valuation, splits, screened.holdings.lots)
-    if not parts:
-        return _noting(
-            valuation,
-            "The validation table is too small to divide, so the intervals leave out the luck of "
-            "its rows, and the shares are far less certain than they look.",
+    def with_spread(self, valuation: Valuation, run: Run) -> Valuation:
+        """Make the spread of `by_split` show the luck of the validation rows."""
+        if self.inputs.validation is not None:
+            if not self.parts:
+                return _noting(
+                    valuation,
+                    "The validation table is too small to divide, so the intervals leave out the "
+                    "luck of its rows, and the shares are far less certain than they look.",
+                )
+            by_part = replace(self, splits=self.parts).value(run.aside())
+            return replace(valuation, by_split=by_part.by_split)
+        # A lot earns less in a fold where fewer of its rows train. That is design, not luck.
+        lots, values = self.inputs.providers, valuation.values
+        assert lots is not None
+        training = np.array(
+            [np.bincount(lots[s.train], minlength=len(values)) for s in self.splits]
         )
-    return replace(valuation, by_split=valued(parts, settings, run.aside()).by_split)
+        luck = valuation.by_split - values * training / training.mean(axis=0)
+        # Dealing the same rows again makes them no more numerous.
+        return replace(valuation, by_split=values + luck * math.sqrt(self.dealings))
 
 
-def _levelled(valuation: Valuation, splits: Sequence[Split], lots: Ints) -> Valuation:
-    """A lot earns less in a fold where fewer of its rows train. That is design, not luck."""
-    training = np.array([np.bincount(lots[s.train], minlength=lots.max() + 1) for s in splits])
-    expected = valuation.values * training / training.mean(axis=0)
-    return replace(valuation, by_split=valuation.by_split - expected + valuation.values)
+def _only(inputs: Inputs, lots: Bools) -> Inputs:
+    if lots.all():
+        return inputs
+    assert inputs.providers is not None
+    rows = lots[inputs.providers]
+    return replace(
+        inputs,
+        X=inputs.X[rows],
+        y=inputs.y[rows],
+        providers=(lots.cumsum() - 1)[inputs.providers[rows]],
+        names=inputs.names[lots],
+        groups=None if inputs.groups is None else inputs.groups[rows],
+    )
+
+
+def _harmful(valuation: Valuation) -> Bools:
+    """The lots with a clearly negative value, if together they matter."""
+    values = valuation.values
+    harmful = values < -_CLEAR * valuation.stderr
+    return harmful & (0 < _HARM * values.clip(0).sum() < -values[harmful].sum())
+
+
+def _roughly(settings: Settings, valuation: Valuation) -> Settings:
+    """Settings for a valuation that decides only what is held. A long one is cut short."""
+    if valuation.exact or valuation.evaluations < _MANY_EVALUATIONS:
+        return settings
+    return replace(settings, evaluations=valuation.evaluations // 4)
+
+
+def _joined(inner: Valuation, outer: Valuation, inside: Bools) -> Valuation:
+    """The values of `inner` for the lots `inside`. The others keep their share in `outer`."""
+    earned = outer.values[inside].clip(0).sum()
+    scale = inner.values.clip(0).sum() / earned if earned else 1.0
+    values, stderr = scale * outer.values, scale * outer.stderr
+    alike = len(outer.by_split) == len(inner.by_split)
+    by_split = scale * outer.by_split if alike else np.tile(values, (len(inner.by_split), 1))
+    values[inside], stderr[inside], by_split[:, inside] = inner.values, inner.stderr, inner.by_split
+    return replace(
+        inner,
+        names=outer.names,
+        values=values,
+        stderr=stderr,
+        by_split=by_split,
+        evaluations=inner.evaluations + outer.evaluations,
+    )
 
 
 def _noting(valuation: Valuation, notice: str) -> Valuation:

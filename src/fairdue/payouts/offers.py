@@ -6,7 +6,7 @@ from fairdue.arrays import Ints
 from fairdue.errors import InputError
 from fairdue.inputs import Inputs
 from fairdue.payouts.copies import find_copies
-from fairdue.payouts.corroboration import corroborate
+from fairdue.payouts.corroboration import check_majority, corroborate
 from fairdue.payouts.holdings import Holdings
 from fairdue.payouts.ranks import rank_cells
 from fairdue.tables import Dataset
@@ -32,6 +32,7 @@ def rows_on_offer(dataset: Dataset, inputs: Inputs, notices: list[str]) -> Ints:
         )
     rows = holdings.rows[~disputed]
     if inputs.validation is None and standing.doubted.any():
+        check_majority(X, y, inputs.classes, providers, standing.doubted)
         rows = rows[~standing.doubted[providers[rows]]]
         notices.append(
             f"Left out the rows of {listed(inputs.names[standing.doubted].tolist())}, which the "

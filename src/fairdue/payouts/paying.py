@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from typing import Any
 
 from fairdue.coalitions import Metric, Model
 from fairdue.errors import InputError
@@ -84,7 +83,6 @@ def payout(
         raise InputError(
             "A group only shapes the folds of cross-fitting. Give a group or validation, not both."
         )
-    reading: dict[str, Any] = {"encoding": encoding, "decimal": decimal}
     dataset = load_dataset(
         table,
         target=target,
@@ -93,11 +91,12 @@ def payout(
         received=received,
         ignore=ignore,
         keep=keep,
-        task=task or implied_task(settings),  # type: ignore[arg-type]
+        task=task or implied_task(settings),
+        encoding=encoding,
         sheet=sheet,
-        **reading,
+        decimal=decimal,
     )
-    trusted = None if validation is None else dataset.encode_other(validation, **reading)
+    trusted = None if validation is None else dataset.encode_other(validation)
     arranged = Arranged.of(dataset, trusted)
     del dataset  # each of these holds a whole table
     with open_run(

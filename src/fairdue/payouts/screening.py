@@ -10,7 +10,7 @@ import numpy as np
 from fairdue.arrays import Bools, Floats, Ints
 from fairdue.inputs import Inputs
 from fairdue.payouts.copies import find_copies
-from fairdue.payouts.corroboration import corroborate
+from fairdue.payouts.corroboration import check_majority, corroborate
 from fairdue.payouts.dividing import Claims
 from fairdue.payouts.holdings import Holdings
 from fairdue.payouts.ranks import Keys, Ranks, rank_cells, row_keys
@@ -19,6 +19,7 @@ from fairdue.tables.names import counted, fold, listed, quoted
 from fairdue.valuation import Valuation
 
 _NAMED_CASES = 10  # of one kind of notice
+_OVERLAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,11 @@ class Arranged:
             dataset.cells.select(dataset.cells.to_series(f) for f in by_name), dataset.y
         )
         keys, groups, received = row_keys(ranks), dataset.groups, dataset.received
+        senders = _renumbered(dataset.providers, keys)  # so that a new name changes nothing
         if groups is not None:
-            groups = _renumbered(groups, keys, dataset.providers)
+            groups = _renumbered(groups, keys + senders.astype(np.uint64))
         ties = [key for key in (groups, received) if key is not None]
-        order = np.lexsort([*ties, keys, dataset.providers])
+        order = np.lexsort([*ties, keys, senders])
         if validation is not None:
             X, y = validation[0][:, columns], validation[1]
             judges = np.lexsort([*X.T, y])
@@ -58,16 +60,31 @@ class Arranged:
             groups=None if groups is None else groups[order],
             validation=validation,
         )
+        if validation is not None:
+            inputs = replace(inputs, notices=inputs.notices + _overlap(inputs.X, validation[0]))
         holders = json.dumps([dataset.provider_names, np.bincount(providers).tolist()]).encode()
         fingerprint = hashlib.sha256(holders + keys[order].astype("<u8").tobytes()).hexdigest()
         return cls(inputs, ranks[order], None if received is None else received[order], fingerprint)
 
 
-def _renumbered(groups: Ints, keys: Keys, providers: Ints) -> Ints:
+def _overlap(X: Floats, X_validation: Floats) -> tuple[str, ...]:
+    keys, judged = (row_keys(np.ascontiguousarray(M).view(np.int32)) for M in (X, X_validation))
+    distinct = np.unique(keys)
+    by_chance = 1 - len(distinct) / len(keys)
+    seen = np.isin(judged, distinct)
+    if seen.mean() <= _OVERLAP + by_chance:
+        return ()
+    return (
+        f"{seen.sum():,} of the {len(seen):,} validation rows are in the table too, which favours "
+        "whoever sent them. Take them out of one of the two.",
+    )
+
+
+def _renumbered(groups: Ints, keys: Keys) -> Ints:
     """Number groups by their content, not by where they first appear."""
     content = np.zeros(groups.max() + 1, np.uint64)
-    np.add.at(content, groups, keys + providers.astype(np.uint64))
-    return np.argsort(np.argsort(content))[groups]
+    np.add.at(content, groups, keys)
+    return np.argsort(np.argsort(content, kind="stable"))[groups]
 
 
 @dataclass(frozen=True)
@@ -97,11 +114,13 @@ class Screened:
             names=np.arange(len(holdings.holders)),
             groups=None if given.groups is None else given.groups[kept],
         )
-        doubted = standing.doubted
         if inputs.validation is not None:
             doubted = np.zeros(len(holdings.holders), np.bool_)
         elif len(holdings.rows) < len(labels):
             doubted = corroborate(inputs.X, inputs.y, inputs.classes, holdings.lots).doubted
+        else:
+            doubted = standing.doubted[[holders[0] for holders in holdings.holders]]
+        check_majority(inputs.X, inputs.y, inputs.classes, holdings.lots, doubted)
         rows = np.bincount(given.providers)
         return cls(inputs, holdings, doubted, given.names.tolist(), rows, table.fingerprint)
 

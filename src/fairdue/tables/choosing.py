@@ -65,7 +65,9 @@ def _has_rare_categories(column: Chosen) -> bool:
 
 def _has_outliers(column: Chosen) -> bool:
     feature, cells = column.feature, column.cells
-    return isinstance(feature, Scaled) and ((cells < feature.low) | (cells > feature.high)).any()
+    return isinstance(feature, Scaled) and (
+        cells.min() < feature.low or cells.max() > feature.high  # type: ignore[operator]
+    )
 
 
 def _consider(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
@@ -110,7 +112,10 @@ def check_leaks(columns: list[Chosen], target: str, test: LeakTest) -> None:
     sample = pl.Series(test.sample)
 
     def sampled(column: Chosen) -> np.ndarray:
-        return column.cells.gather(sample).rank("dense").fill_null(0).to_numpy()
+        if column.cells.dtype == pl.String:
+            return column.cells.gather(sample).rank("dense").fill_null(0).to_numpy()
+        values = column.cells.to_numpy()[test.sample]  # Polars is slow to start each small job
+        return np.unique(np.where(np.isnan(values), -np.inf, values), return_inverse=True)[1]
 
     if leaks := [column.name for column in columns if test.gives_away(sampled(column))]:
         words = " ".join(shlex.quote(name) for name in leaks[:8])

@@ -1,7 +1,9 @@
 """Turn a table into features, labels and providers."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from fairdue.tables.choosing import check_leaks, choose_features
 from fairdue.tables.columns import Rows, category_keys
 from fairdue.tables.encoder import Encoder, Label
 from fairdue.tables.names import counted, fold, listed, quoted
-from fairdue.tables.reading import Source, as_names, read_table
+from fairdue.tables.reading import Source, as_names, options_for, read_table
 from fairdue.tables.screening import LeakTest
 from fairdue.tables.table import Table
 
@@ -35,6 +37,8 @@ class Dataset:
     encoder: Encoder
     table: Table
     notices: list[str]
+    reading: Mapping[str, str | None] = field(default_factory=dict)  # the options of `read_table`
+    path: Path | None = None
 
     @property
     def task(self) -> str:
@@ -57,9 +61,25 @@ class Dataset:
         sheet: str | None = None,
         decimal: str | None = None,
     ) -> tuple[Floats, Ints | Floats]:
-        """Encode a validation table as this one was. Its notices join `notices`."""
-        encoder = self.encoder
-        table = encoder.read(source, labelled=True, encoding=encoding, sheet=sheet, decimal=decimal)
+        """Encode a validation table as this one was. Its notices join `notices`.
+
+        It is read with this table's options, as far as they apply to its format.
+        """
+        encoder, path = self.encoder, _path_of(source)
+        if path is not None and path == self.path and sheet is None:
+            if self.reading.get("sheet"):
+                raise InputError(
+                    "--sheet would choose the validation table too, since both are in "
+                    f"{self.table.name}. Save the validation sheet as a file of its own."
+                )
+            self.notices.append(
+                f"The validation table is {self.table.name} itself, so models are tested on the "
+                "rows they learned from. Without --validation they are not."
+            )
+        options = {name: self.reading.get(name) for name in options_for(source)}
+        given = {"encoding": encoding, "sheet": sheet, "decimal": decimal}
+        options |= {name: option for name, option in given.items() if option is not None}
+        table = encoder.read(source, labelled=True, **options)
         notices = list(table.notices)
         target = roles.target_cells(table, table.column(str(encoder.target)))
         rows = _complete_rows(table, [target], notices)
@@ -153,7 +173,13 @@ def load_dataset(
         encoder=encoder,
         table=table,
         notices=notices,
+        reading={"encoding": encoding, "sheet": sheet, "decimal": decimal},
+        path=_path_of(source),
     )
+
+
+def _path_of(source: Source) -> Path | None:
+    return Path(source).expanduser().resolve() if isinstance(source, str | PathLike) else None
 
 
 def encode_features(

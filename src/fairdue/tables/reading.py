@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -50,8 +51,7 @@ def read_table(
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Name a CSV, TSV, xlsx or Parquet file.")
         check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes", "Use a sample of its rows.")
-        with path.open("rb") as file:
-            kind = _FORMATS.get(file.read(4))
+        kind = _format_of(path)
         if kind == "Parquet":
             _check_options("a Parquet file", encoding=encoding, sheet=sheet)
             frame = to_polars(read_parquet(path), expect)
@@ -67,6 +67,20 @@ def read_table(
         return _from_page(page, path.name, "line", expect, text, decimal)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def _format_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        return _FORMATS.get(file.read(4))
+
+
+def options_for(source: Source) -> list[str]:
+    """The options of `read_table` that apply to this source's format."""
+    if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file():
+        with suppress(OSError):  # reading it will say what is wrong
+            own = {None: ["encoding"], "workbook": ["sheet"]}.get(_format_of(path), [])
+            return ["decimal", *own]
+    return ["decimal"]
 
 
 def as_names(names: Iterable[str]) -> list[str]:
