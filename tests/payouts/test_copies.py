@@ -124,3 +124,12 @@ def test_a_full_search_finds_the_true_nearest_rows():
     squares = np.sort(((X[:, None] - X) ** 2).sum(axis=2))[:, 1:13]
     np.testing.assert_allclose(found.rivals.costs, rivals, rtol=1e-5)
     np.testing.assert_allclose(found.closest.costs, squares, rtol=1e-5)
+
+
+def test_threads_do_not_change_the_search(monkeypatch):
+    monkeypatch.setattr(neighbourhoods, "_EFFORT", 1e4)  # so that trees are used
+    random = np.random.default_rng(0)
+    ranks = random.integers(9, size=(500, 8), dtype=np.int32)
+    given = ranks, ranks.astype(float), np.arange(500), np.ones(ranks.shape, np.float32)
+    for one, three in zip(*(neighbourhoods.search(*given, n) for n in (1, 3)), strict=True):
+        assert (one.rows == three.rows).all()

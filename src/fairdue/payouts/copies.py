@@ -29,12 +29,16 @@ _PLAUSIBLE = 0.5
 _SORTS = 4  # of likeness: one column differs, or one of the three other kinds
 
 
-def find_copies(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> Ints:
+def find_copies(
+    ranks: Ranks, X: Floats, providers: Ints, *, classes: bool, threads: int = 1
+) -> Ints:
     """A label for each row, which it shares with its copies and with no other row.
 
     `ranks` comes from `rank_cells`, and `X` holds the same rows, encoded and scaled.
     """
-    pairs = _best_abroad(lookalikes(ranks, X, providers, classes=classes), providers)
+    pairs = _best_abroad(
+        lookalikes(ranks, X, providers, classes=classes, threads=threads), providers
+    )
     sizes = np.bincount(providers)
     ends = np.sort([providers[pairs.first], providers[pairs.second]], axis=0)
     between = ends[0] * len(sizes) + ends[1]

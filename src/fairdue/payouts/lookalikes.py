@@ -30,7 +30,9 @@ class Pairs(NamedTuple):
         return Pairs(*(part[chosen] for part in self))
 
 
-def lookalikes(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> Pairs:
+def lookalikes(
+    ranks: Ranks, X: Floats, providers: Ints, *, classes: bool, threads: int = 1
+) -> Pairs:
     """With `classes`, rows of different classes are never alike."""
     keys = row_keys(ranks)
     order = np.lexsort([providers, keys])
@@ -43,7 +45,7 @@ def lookalikes(ranks: Ranks, X: Floats, providers: Ints, *, classes: bool) -> Pa
         column = ranks[:, position].astype(np.int64)
         counts = np.bincount(column[distinct]).clip(1)
         surprisal[:, position] = np.log(len(distinct) / counts)[column]
-    found = search(ranks, X, distinct, surprisal)
+    found = search(ranks, X, distinct, surprisal, threads)
     evidence = surprisal.sum(axis=1, dtype=np.float64)
     ways = np.array([float(math.comb(columns, k)) for k in range(min(columns // 4, 60) + 2)])
 

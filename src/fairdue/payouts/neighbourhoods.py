@@ -4,6 +4,8 @@ Rows are put in the order of a random k-d tree, and compared with those nearby i
 tree leaves some columns out, so whichever column was altered, one tree keeps the pair together.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -39,19 +41,35 @@ class Neighbourhoods(NamedTuple):
     closest: Nearest  # by squared distance between the encoded features
 
 
-def search(ranks: Ranks, X: Floats, rows: Ints, surprisal: NDArray[np.float32]) -> Neighbourhoods:
+def search(
+    ranks: Ranks, X: Floats, rows: Ints, surprisal: NDArray[np.float32], threads: int = 1
+) -> Neighbourhoods:
     """Search among `rows`. A cell's surprisal is minus the log of its frequency in its column."""
     found = Neighbourhoods(*(Nearest.empty(len(ranks), n) for n in (_TWINS, _RIVALS, _CLOSEST)))
     columns = np.arange(ranks.shape[1])
     window = int(_EFFORT / (len(rows) * (len(columns) + X.shape[1])))
-    if 2 * window >= len(rows):
-        _compare(ranks, X, rows, len(rows), surprisal, found)
-        return found
-    random, trees = np.random.default_rng(0), min(_TREES, len(columns))
-    for tree in range(trees):
+    trees = min(_TREES, len(columns))
+
+    def arranged(tree: int, draws: Floats) -> Ints:
         order = rows.copy()
-        _arrange(ranks, order, columns[columns % trees != tree], random.random(len(rows) + 1))
-        _compare(ranks, X, order, max(window // trees, _LEAST_WINDOW), surprisal, found)
+        _arrange(ranks, order, columns[columns % trees != tree], draws)
+        return order
+
+    def compare(order: Ints, window: int) -> None:
+        # Each stretch writes only to its own rows, so the threads change nothing.
+        ends = pairwise(np.linspace(0, len(order), threads + 1).astype(np.int64))
+        list(
+            pool.map(lambda span: _compare(ranks, X, order, *span, window, surprisal, found), ends)
+        )
+
+    with ThreadPoolExecutor(threads) as pool:
+        if 2 * window >= len(rows):
+            compare(rows, len(rows))
+            return found
+        random = np.random.default_rng(0)
+        draws = (random.random(len(rows) + 1) for _ in range(trees))
+        for order in pool.map(arranged, range(trees), draws):
+            compare(order, max(window // trees, _LEAST_WINDOW))
     return found
 
 
@@ -94,13 +112,15 @@ def _compare(
     ranks: Ranks,
     X: Floats,
     order: Ints,
+    first: int,
+    last: int,
     window: int,
     surprisal: NDArray[np.float32],
     found: Neighbourhoods,
 ) -> None:
     columns = ranks.shape[1]
     twins, rivals, closest = found
-    for place in range(len(order)):
+    for place in range(first, last):
         row = np.uint64(order[place])
         for nearby in range(max(place - window, 0), min(place + window + 1, len(order))):
             if nearby == place:

@@ -15,6 +15,7 @@ from fairdue.payouts.screening import Arranged, Screened
 from fairdue.running import open_run
 from fairdue.tables import Source, load_dataset
 from fairdue.valuation import Progress, Settings
+from fairdue.workers import available_cores
 
 
 def payout(
@@ -107,7 +108,7 @@ def payout(
         checkpoint=checkpoint,
         progress=progress,
     ) as run:
-        screened = Screened.of(arranged)
+        screened = Screened.of(arranged, jobs or available_cores())
         del arranged
         fixed_part(total, fee, len(screened.inputs.y), money)
         try:

@@ -99,10 +99,12 @@ class Screened:
     fingerprint: str
 
     @classmethod
-    def of(cls, table: Arranged) -> "Screened":
+    def of(cls, table: Arranged, threads: int = 1) -> "Screened":
         given = table.inputs
         assert given.providers is not None
-        labels = find_copies(table.ranks, given.X, given.providers, classes=bool(given.classes))
+        labels = find_copies(
+            table.ranks, given.X, given.providers, classes=bool(given.classes), threads=threads
+        )
         standing = corroborate(given.X, given.y, given.classes, given.providers)
         holdings = Holdings.of(labels, given.providers, table.received, standing, given.X)
         kept = holdings.rows if len(holdings.rows) < len(labels) else slice(None)
