@@ -157,6 +157,7 @@ def heart(data, seeds):
     yield trial.copier("cleveland", "age + 1", shifted("age"))
     yield trial.copier("cleveland", "age + 1", shifted("age"), received=True)
     yield trial.copier("cleveland", "chol jittered", jittered("chol"), alias="cleveland", part=0.3)
+    yield trial.copier("cleveland", "targets flipped", lambda copy, _: [1 - copy["disease"]])
     yield trial.copier("va", "cp shuffled", shuffled("cp"))
     numbers = jittered("age", "trestbps", "chol", "thalach", "oldpeak")
     yield trial.copier("hungarian", "five columns jittered", numbers)

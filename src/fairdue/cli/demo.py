@@ -1,6 +1,8 @@
 """`fairdue demo`."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +32,15 @@ def demo(*, out: options.OutDirectory = Path("fairdue-demo")) -> None:
     words = ["--target", "diagnosis", "--provider", "clinic", "--amount", _AMOUNT]
     print_line()
     print_line(f"Open {out / 'report.html'} in a browser. To repeat the payout:")
-    print_line("  " + shlex.join(["fairdue", "payout", str(table), *words, "--out", str(out)]))
+    print_line("  " + shlex.join([_program(), "payout", str(table), *words, "--out", str(out)]))
+
+
+def _program() -> str:
+    """The command as it must be typed: its environment may not be activated."""
+    own = Path(sys.argv[0])
+    if own.stem != "fairdue" or Path(shutil.which("fairdue") or "").resolve() == own.resolve():
+        return "fairdue"
+    return str(own)
 
 
 def simulated_clinics() -> "pl.DataFrame":

@@ -239,7 +239,7 @@ def check_gain(scores: Any, baselines: Any, judged: Sequence[Ints] | None = None
         margin = _CLEAR * gains.std(ddof=1) / math.sqrt(len(gains))
     if not gains.mean() > margin:
         raise InputError(
-            f"With everyone's data the model scores {np.mean(scores):.3f}, which is not clearly "
+            f"The model scores {np.mean(scores):.3f}, which is not clearly "
             f"better than guessing ({np.mean(baselines):.3f}). There is nothing to divide by "
             "merit, so nothing is paid. Check the target, add data, or try another model."
         )

@@ -5,7 +5,6 @@ tree leaves some columns out, so whichever column was altered, one tree keeps th
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -56,11 +55,11 @@ def search(
         return order
 
     def compare(order: Ints, window: int) -> None:
-        # Each stretch writes only to its own rows, so the threads change nothing.
-        ends = pairwise(np.linspace(0, len(order), threads + 1).astype(np.int64))
-        list(
-            pool.map(lambda span: _compare(ranks, X, order, *span, window, surprisal, found), ends)
-        )
+        def stretch(first: int, last: int) -> None:  # writes only to its own rows
+            _compare(ranks, X, order, first, last, window, surprisal, found)
+
+        ends = np.linspace(0, len(order), threads + 1).astype(np.int64)
+        list(pool.map(stretch, ends[:-1], ends[1:]))
 
     with ThreadPoolExecutor(threads) as pool:
         if 2 * window >= len(rows):

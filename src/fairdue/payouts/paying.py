@@ -134,7 +134,11 @@ def _explanation(settings: Settings, has_validation: bool) -> list[str]:
         f"A model ({model}) was trained many times, each time on another selection of the "
         f"{player}s. A {player}'s value is how much the model's score rose when it was added.",
         *(
-            ["A provider's value is the sum over its rows, so using several names gains nothing."]
+            [
+                "A provider's value is the sum over its rows, so several names gain nothing.",
+                "Providers whose rows made the model worse, or went against the others' data, "
+                "were left out when the rest were valued.",
+            ]
             if player == "row"
             else []
         ),

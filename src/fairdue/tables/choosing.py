@@ -64,10 +64,10 @@ def _has_rare_categories(column: Chosen) -> bool:
 
 
 def _has_outliers(column: Chosen) -> bool:
-    feature, cells = column.feature, column.cells
-    return isinstance(feature, Scaled) and (
-        cells.min() < feature.low or cells.max() > feature.high  # type: ignore[operator]
-    )
+    if not isinstance(feature := column.feature, Scaled):
+        return False
+    values = column.cells.to_numpy()
+    return bool(np.nanmin(values) < feature.low or np.nanmax(values) > feature.high)
 
 
 def _consider(rows: Rows, column: pl.Series, is_kept: bool) -> Chosen | str:
