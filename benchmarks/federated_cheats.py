@@ -48,13 +48,14 @@ def honest(victim):
     return victim
 
 
-def shares(federation, places, cheats, score):
+def shares(federation, places, cheats, score, payable=False):
     """Each cheat takes over a place, and the data that goes with it."""
     clients = dict(federation.clients)
     for name, cheat in zip(places, cheats, strict=True):
         clients[name] = cheat(clients[name])
     book = federation.run(getattr(federation, score), clients, evaluations=512)
-    paid = {payment.provider: payment.share for payment in book.payout("10000").payouts}
+    payouts = book.payout("10000").payouts
+    paid = {p.provider: float(p.payable) / 10000 if payable else p.share for p in payouts}
     return [paid[name] for name in places]
 
 
@@ -90,6 +91,16 @@ def main(folder):
         rows.append([score, *(f"{np.mean(each):.2%} ({max(each):.2%})" for each in found)])
     print("Other conduct in one place among the hospitals, as the mean (largest) share:\n")
     print_markdown(["Score", "Adds noise", "Replays", "Triples its step", "Honest"], rows)
+
+    rows = []
+    for name, (federations, _) in settings.items():
+        places = [(f, place) for f in federations[:2] for place in list(f.clients)[::2]]
+        held = sum(p.held > 0 for f in federations for p in f.run(f.brier).payout(100).payouts)
+        caught = sum(not shares(f, [at], [scaler], "brier", True)[0] for f, at in places)
+        clients = sum(len(f.clients) for f in federations)
+        rows.append([name, f"{held} of {clients}", f"{caught} of {len(places)}"])
+    print("The hold on long steps, under the Brier score:\n")
+    print_markdown(["Data", "Honest clients held", "Triplers with nothing payable"], rows)
 
     long, rows = hospitals(folder, SEEDS[0]), []
     for rounds in (10, 200):

@@ -8,6 +8,7 @@ from flwr.serverapp import strategy as flower
 from fairdue import InputError
 from fairdue.federated import Contributions
 from fairdue.federated.flower import Accounted
+from fairdue.ledger import Ledger
 from fairdue.reports.federated import write_report
 
 NAMES = {1: "a", 2: "b", 3: "c", 2**64 - 1: "d"}
@@ -262,3 +263,75 @@ def test_clipping_outside_the_accounts_stops_a_scaled_update_from_earning_more()
         return inner.valuation().values
 
     assert first_values(1.5) == pytest.approx(first_values(0.5))
+
+
+@pytest.mark.parametrize("checkpoint", [0, 1, 2, 3])
+def test_the_one_line_survives_a_restart_and_pays_once(tmp_path, checkpoint):
+    before, db = Accounted(flower.FedAvg(), score), tmp_path / "ledger.db"
+    run(before, honest(), 3)
+    paid = before.payout("100", db=db)
+    model = run(flower.FedAvg(), honest(), checkpoint) if checkpoint else first_model()
+    after = Accounted(flower.FedAvg(), score)
+    run(after, honest(), 3 - checkpoint, model)
+    assert after.book.rounds == before.book.rounds == Contributions.load(before.path).rounds
+    assert "Nothing more was posted" in after.payout("100", db=db).notices[-1]
+    assert owed(db) == {payment.provider: payment.amount * 100 for payment in paid.payouts}
+
+
+def owed(db):
+    with Ledger(db) as ledger:
+        return {name: balance.owed for name, balance in ledger.balances().items()}
+
+
+def test_many_restarts_from_narrowed_checkpoints_lose_no_round():
+    model = first_model()
+    for _ in range(3):
+        strategy = Accounted(flower.FedAvg(), score)
+        arrays = run(strategy, honest(), 1, model).to_numpy_ndarrays()
+        model = ArrayRecord([array.astype(np.float32) for array in arrays])
+    assert strategy.valuation().values == pytest.approx(list(values(honest())[0].values()), 1e-4)
+
+
+def test_another_run_from_the_same_first_model_starts_afresh_and_pays_only_on_purpose(tmp_path):
+    first, second = Accounted(flower.FedAvg(), score), Accounted(flower.FedAvg(), score)
+    run(first, honest())
+    run(second, {1: towards(1.0, 100), 2: towards(0.7, 100)}, 2)
+    assert (second.book.names, len(second.book.rounds)) == (["a", "b"], 2)
+    first.payout("100", db=(db := tmp_path / "ledger.db"))
+    with pytest.raises(InputError, match="id of its own"):
+        second.payout("100", db=db)
+    second.payout("100", db=db, id="second")
+    assert sum(owed(db).values()) == 20000
+
+
+def test_training_on_after_a_payout_is_a_period_of_its_own(tmp_path):
+    first, db = Accounted(flower.FedAvg(), score), tmp_path / "ledger.db"
+    model = run(first, honest(), 1)
+    first.payout("100", db=db)
+    later = Accounted(flower.FedAvg(), score)
+    run(later, {1: towards(1.0, 100), 2: lambda message: None}, 1, model)
+    with pytest.raises(InputError, match="id of its own"):
+        later.payout("100", db=db)
+    before = owed(db)
+    for _ in range(2):
+        later.book.since(2).payout("50", db=db)
+    assert owed(db) == before | {"a": before["a"] + 5000}
+
+
+def test_the_largest_of_many_uneven_clients_is_believed():
+    sizes = np.geomspace(50, 5000, 10).astype(int).tolist()
+    nodes = {node: towards(0.5 + node / 20, size) for node, size in enumerate(sizes, 1)}
+    strategy = Accounted(flower.FedAvg(), score)
+    run(strategy, nodes | {11: towards(1.0, 10**5)}, 1)
+    counted = strategy.book.rounds[0].samples
+    assert counted.pop("node-11") == np.median(sizes)
+    assert sorted(counted.values()) == sizes
+
+
+@pytest.mark.parametrize(("goal", "samples", "is_held"), [(0.9, 100, True), (0.9, 290, False)])
+def test_a_tripled_step_is_held_unless_more_rows_explain_it(goal, samples, is_held):
+    strategy = Accounted(flower.FedAvg(), score)
+    nodes = {1: towards(0.3, 100), 2: towards(0.31, 100), 3: towards(goal, samples)}
+    run(strategy, nodes, 1, ArrayRecord([np.zeros(4)]))
+    a, b, c = strategy.payout("100").payouts
+    assert (a.held, b.held, c.held) == (0, 0, c.amount * is_held)

@@ -1,5 +1,6 @@
 """The book of what each client added, round by round."""
 
+import copy
 import json
 import uuid
 from collections.abc import Collection, Iterable, Mapping
@@ -14,6 +15,7 @@ import numpy as np
 from fairdue.arrays import Floats
 from fairdue.errors import InputError
 from fairdue.federated.rounds import Round, Score, Updates, value_round
+from fairdue.federated.strides import suspects
 from fairdue.files import write_file
 from fairdue.money import Amount
 from fairdue.valuation import Settings, Valuation
@@ -135,14 +137,18 @@ class Contributions:
         weighted: bool = True,
         hold: Collection[str] = (),
         db: str | PathLike[str] | None = None,
+        id: str | None = None,
     ) -> "Payout":
         """Share a sum by value. The pay of the clients in `hold` awaits the operator's release.
 
-        Unless `weighted` is off, a round counts only as far as its values do not cancel. Given a
-        ledger's URL, it also posts the payout there, under `id` and therefore only once.
+        So does that of a client whose steps were far longer than the others'. Unless `weighted` is
+        off, a round counts only as far as its values do not cancel. Given a ledger's URL, it also
+        posts the payout there, once for each `id`; the default is the book's own.
         """
         from fairdue.payouts.dividing import Claims, divide
 
+        if id is not None and db is None:
+            raise InputError("An id names a payout in a ledger. Give db too, or leave it out.")
         valuation, names = self.valuation(weighted=weighted), self.names
         hold = {hold} if isinstance(hold, str) else set(hold)
         if unknown := sorted(hold - set(names)):
@@ -153,18 +159,33 @@ class Contributions:
                 "nothing is paid. Check that a higher score means a better model."
             )
         rows = self._table([round.samples for round in self.rounds]).max(axis=0).round()
+        reasons = {
+            name: f"its steps were {stride:.1f} times as long as is usual for its size, so its pay "
+            "is held for review. If it trains for more epochs than the others, release it"
+            for name, stride in suspects(self.rounds).items()
+        } | dict.fromkeys(hold, "the operator is holding its pay for review")
         no_fee = [Fraction(0)] * len(names)
-        claims = Claims(no_fee, no_fee, np.array([float(name in hold) for name in names]))
+        claims = Claims(no_fee, no_fee, np.array([float(name in reasons) for name in names]))
         payout = divide(valuation, amount, currency, rows=list(map(int, rows)), claims=claims)
-        held = [f"{name}: the operator is holding its pay for review." for name in sorted(hold)]
+        held = [f"{name}: {reasons[name]}." for name in sorted(reasons)]
         summing = WEIGHTING if weighted else "A provider's value is the sum over the rounds."
         payout = replace(payout, notices=payout.notices + held, explanation=[*EXPLANATION, summing])
         if db is not None:
             from fairdue.ledger import Ledger
 
+            memo = f"{len(self.rounds)} rounds of federated training"
             with Ledger(db, currency) as ledger:
-                payout.post(ledger, self.id, f"{len(self.rounds)} rounds of federated training")
+                if not payout.post(ledger, id or self.id, memo):
+                    payout.notices.append("Nothing more was posted. To pay again, give a new id.")
         return payout
+
+    def since(self, round: int) -> Self:
+        """A book of the rounds from this one on, with its own id: a later pay period."""
+        check_whole("round", round, 1)
+        later = copy.copy(self)
+        later.rounds, later.remarks, later.extras = self.rounds[round - 1 :], [*self.remarks], {}
+        later.id = self.id if round == 1 else f"{self.id}/from-{round}"
+        return later
 
     def select(self, candidates: Iterable[str], count: int) -> list[str]:
         """Choose clients for the next round: the untried first, then by their value so far.

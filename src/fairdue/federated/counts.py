@@ -8,14 +8,15 @@ from fairdue.errors import InputError
 from fairdue.valuation.settings import check_whole
 
 _PLAUSIBLE = 3  # times the median of the other clients' claims
+_NEXT_SIZE = 2  # times the largest count believed so far
 
 
 @dataclass(frozen=True)
 class CountLimits:
     """A client's registered count is its limit, or else the `cap`.
 
-    With neither, a claim far above the others' counts as a typical one. Cutting it only to the
-    limit of belief would make the wildest claim the best.
+    With neither, a claim that stands alone, far above the others, counts as a typical one. Cutting
+    it only to the limit of belief would make the wildest claim the best.
     """
 
     registered: Mapping[str, int]
@@ -38,14 +39,20 @@ class CountLimits:
             if (limit := self.registered.get(name, self.cap)) is not None and claim > limit:
                 counts[name] = limit
                 notes[name] = f"it claimed {claim:,.0f} samples, but its limit is {limit:,}"
-        for name, own in (limited := dict(counts)).items():
-            if name in self.registered or self.cap is not None:
-                continue
+        limited, believed = dict(counts), 0.0
+        for name, own in sorted(limited.items(), key=lambda item: item[1]):
             others = [count for other, count in limited.items() if other != name and count]
-            if others and own > _PLAUSIBLE * median(others):
+            if (
+                name in self.registered
+                or self.cap is not None
+                or not others
+                or own <= max(_PLAUSIBLE * median(others), _NEXT_SIZE * believed)
+            ):
+                believed = own
+            else:
                 counts[name] = median(others)
                 notes[name] = (
-                    f"it claimed {own:,.0f} samples, over {_PLAUSIBLE} times the others' median, "
-                    "and was counted at that median. If the claim is true, register it in `samples`"
+                    f"it claimed {own:,.0f} samples, far more than the others, and was counted at "
+                    "their median. If the claim is true, register it in `samples`"
                 )
         return counts, notes

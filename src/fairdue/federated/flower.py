@@ -1,13 +1,13 @@
 """Contribution accounting for Flower: `strategy = Accounted(FedAvg(), score)`."""
 
 import logging
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from fairdue.errors import InputError, needs_extra
+from fairdue.federated import restarts
 from fairdue.federated.contributions import Contributions
 from fairdue.federated.counts import CountLimits
 from fairdue.federated.nodes import NodeNames
@@ -37,11 +37,11 @@ class Accounted(Strategy):
         score: From the model, as a list of arrays, to a number that is higher when it is better.
         evaluations: The most calls of `score` in a round.
         path: The file that the book is saved to after each round, and resumed from if it exists.
-            By default a new file under Flower's home, whose name is logged.
+            By default books are kept under Flower's home, and found again by the starting model.
         names: Names by node id. Otherwise a node has its registered name, or else "node-ID".
         samples: Registered sample counts by name. A larger claim earns no more.
-        max_samples: The same limit for all other clients. Without it, a claim of over three
-            times the others' median counts as that median.
+        max_samples: The same limit for all other clients. Without it, a claim far above all
+            the others counts as their median.
         select: Train only this many of the nodes that the strategy picks, by their value so far.
     """
 
@@ -69,8 +69,8 @@ class Accounted(Strategy):
             self.book = Contributions.load(path, score, evaluations, seed)
         else:
             self.book = Contributions(score, evaluations, seed)
-        new = f"{time.strftime('%Y%m%d-%H%M%S')}-{self.book.id[-8:]}.json"
-        self.path = Path(get_flwr_home() / "fairdue" / new if path is None else path).absolute()
+        self._is_new = path is None  # until the starting model says otherwise
+        self.path = Path(path or restarts.new_file(get_flwr_home() / "fairdue")).absolute()
         self.valuation, self.payout = self.book.valuation, self.book.payout
         self._names = NodeNames(names or {}, self.book.extras.setdefault("nodes", {}), self._remark)
         self._keys: list[str] = []
@@ -88,6 +88,9 @@ class Accounted(Strategy):
 
     def start(self, *arguments: Any, **options: Any) -> Result:
         """Run the strategy's own loop, which it may have rewritten, through the accounting."""
+        for given in (*arguments, *options.values()):
+            if isinstance(given, ArrayRecord):  # a finished run resumes with no round left to train
+                self._recover(_global_model(given))
         attributes = vars(self.strategy)
         own = {hook: attributes[hook] for hook in _HOOKS if hook in attributes}
         attributes.update({hook: getattr(self, hook) for hook in _HOOKS})
@@ -102,11 +105,7 @@ class Accounted(Strategy):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
-        self._keys = list(arrays)
-        try:
-            self._model = read_model(messages.views(arrays, self._keys))
-        except BadUpdate as reason:
-            raise InputError(f"The global model cannot be used because {reason}.") from None
+        self._keys, self._model = list(arrays), _global_model(arrays)
         if not self._has_begun:
             self._begin()
         sent = list(self._configure(server_round, arrays, config, grid))
@@ -142,10 +141,8 @@ class Accounted(Strategy):
                 "The strategy averaged by the claimed sample counts and the accounts by the "
                 "believed ones, so the values need not add up to the model's gain."
             )
-        starts = self.book.extras.setdefault("starts", {})
-        starts[messages.fingerprint(model)] = len(self.book.rounds) - 1
         reached = model if arrays is None else messages.views(arrays, list(arrays))
-        starts[messages.fingerprint(reached)] = len(self.book.rounds)
+        restarts.mark(self.book, model, reached)
         self.book.save(self.path)
         return arrays, metrics
 
@@ -178,37 +175,38 @@ class Accounted(Strategy):
                 notes[name] = left_out(reason)
         return passed, updates, notes
 
+    def _recover(self, model: Arrays) -> None:
+        if self._is_new:
+            self._is_new = False
+            if earlier := restarts.recover(self.book, self.path.parent, model):
+                _LOG.info("fairdue: this model comes from the run in %s, which goes on", earlier)
+            else:
+                _LOG.info("fairdue: no earlier run produced this model, so the accounts are new")
+
     def _begin(self) -> None:
-        """Take up the book where this model left it, so that no round is paid for twice."""
         self._has_begun = True
-        book, starts = self.book, self.book.extras.get("starts", {})
-        kept = starts.get(messages.fingerprint(self._model))
-        if kept is None and book.rounds:
-            self._remark(
-                f"After round {len(book.rounds)}, training resumed from a model that it had not "
-                "produced. All rounds count, so the values need not add up to the model's gain."
-            )
-        elif kept is not None and kept < len(book.rounds):
-            backup = self.path.with_name(f"{self.path.stem}.before-{time.time_ns()}.json")
-            book.save(backup)
-            self._remark(
-                f"Training went back to the start of round {kept + 1}, so the rounds up to "
-                f"{len(book.rounds)} were replaced. The earlier accounts are in {backup.name}."
-            )
-            del book.rounds[kept:]
-            book.extras["starts"] = {model: at for model, at in starts.items() if at <= kept}
+        self._recover(self._model)
+        if remark := restarts.rewind(self.book, self.path, self._model):
+            self._remark(remark)
         if type(self.strategy).aggregate_train is not FedAvg.aggregate_train:
             self._remark(
                 f"{type(self.strategy).__name__} is not plain FedAvg. The values say what each "
                 "update would have added under FedAvg, and need not add up to the model's gain."
             )
-        book.save(self.path)  # a place that cannot be written should fail before any training
+        self.book.save(self.path)  # a place that cannot be written should fail before any training
         _LOG.info("fairdue: the accounts are kept in %s", self.path)
 
     def _remark(self, text: str) -> None:
         if text not in self.book.remarks:
             self.book.remarks.append(text)
             _LOG.warning("fairdue: %s", text)
+
+
+def _global_model(arrays: ArrayRecord) -> Arrays:
+    try:
+        return read_model(messages.views(arrays, list(arrays)))
+    except BadUpdate as reason:
+        raise InputError(f"The global model cannot be used because {reason}.") from None
 
 
 def _layers(strategy: Any) -> Iterator[Strategy]:

@@ -1,6 +1,5 @@
 """Read Flower's messages without changing or copying them."""
 
-import hashlib
 import io
 import math
 from collections.abc import Sequence
@@ -56,14 +55,6 @@ def read_reply(
     if len(counts) != 1:
         raise BadUpdate(f"it does not give one {count_key!r}")
     return arrays, read_count(counts[0])
-
-
-def fingerprint(model: Arrays) -> str:
-    """Leaves scalars out: a framework rounds its batch counters when it loads a checkpoint."""
-    digest = hashlib.sha256()
-    for array in [array for array in model if array.ndim] or model:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:32]
 
 
 def refuse_secure_aggregation(messages: Sequence[Message]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from fairdue.arrays import Bools, Floats
 from fairdue.errors import InputError
 from fairdue.federated.estimating import shapley_values
+from fairdue.federated.strides import strides
 from fairdue.federated.updates import (
     Arrays,
     BadUpdate,
@@ -18,6 +19,7 @@ from fairdue.federated.updates import (
     is_unchanged,
     read_count,
     read_model,
+    step_length,
 )
 from fairdue.valuation import Settings
 
@@ -30,7 +32,7 @@ class Round:
     """What each client added in one round. The values add up to `after - before`.
 
     Everyone who was asked has a value; `samples` has only those whose updates were used.
-    `notes` says, by client, what was wrong.
+    `notes` says, by client, what was wrong. `strides` compares the lengths of their steps.
     """
 
     before: float
@@ -41,6 +43,7 @@ class Round:
     exact: bool
     evaluations: int
     notes: dict[str, str] = field(default_factory=dict)
+    strides: dict[str, float] = field(default_factory=dict)
 
     @property
     def weight(self) -> float:
@@ -137,6 +140,7 @@ class _Game:
         total = sum(self._samples.values())
         self._weights = weights = np.array([self._samples[name] / total for name in self.players])
         self._models = CoalitionModels(start, [updates[name][0] for name in self.players], weights)
+        self._lengths = {name: step_length(updates[name][0], start) for name in self.players}
         self._known: dict[bytes, float] = {}
 
     def close(self) -> None:
@@ -184,4 +188,5 @@ class _Game:
             samples=self._samples,
             exact=exact,
             evaluations=self.evaluations,
+            strides=strides(self._lengths, self._samples),
         )

@@ -60,6 +60,16 @@ def is_unchanged(arrays: Arrays, start: Arrays) -> bool:
     )
 
 
+def step_length(arrays: Arrays, start: Arrays) -> float:
+    """Scalars are left out: they count batches, and would dwarf the rest."""
+    squares = 0.0
+    for array, before in zip(arrays, start, strict=True):
+        for block in _blocks(array.shape) if array.ndim else ():
+            step = np.subtract(array[block], before[block], dtype=np.float64).ravel()
+            squares += float(np.vdot(step, step))
+    return math.sqrt(squares)
+
+
 class CoalitionModels:
     """The starting model plus a coalition's weighted steps, in two copies of the model.
 
