@@ -147,3 +147,13 @@ def test_names_stay_text_in_the_report(plan, tmp_path):
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     assert page.count("<svg") > 1
+
+
+def test_the_intensity_can_be_swept_when_the_best_is_zero(plan):
+    text = "name,samples\na,303\nb,294\nc,123\n"
+    result = plan("redistribution", "--sweep", "intensity", "--json", text=text).json
+    assert result["totals"]["intensity"] == 0
+    assert "no transfers" in " ".join(result["notices"])
+    welfare = [point["figures"]["welfare"] for point in result["sweep"]["points"]]
+    assert len(welfare) == 20
+    assert max(welfare) <= result["totals"]["welfare"] + 1e-9

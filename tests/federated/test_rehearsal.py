@@ -109,7 +109,7 @@ def test_clients_follow_a_plan(cli, table, tmp_path):
     outcome = solve(game)
     assert outcome.fractions.min() < 0.9
     (tmp_path / "plan.json").write_text(make_plan(outcome).to_json())
-    result = cli("federate", table, *ARGUMENTS, "--plan", tmp_path / "plan.json", "--json").json
+    result = cli("federate", table, *ARGUMENTS, "--plan", tmp_path, "--json").json
     rows = np.array([use["rows"] for use in result["plan"]])[::-1]
     assert rows == pytest.approx(0.8 * outcome.fractions * game.samples, abs=1.5)
     actions = rows / game.samples, outcome.frequencies

@@ -22,7 +22,7 @@ def federate(
     currency: options.CurrencyCode = "USD",
     rounds: Annotated[int, Parameter(help="The number of rounds of training.")] = 20,
     plan: Annotated[
-        Path | None, Parameter(help="A plan.json from `fairdue plan`, for the clients to follow.")
+        Path | None, Parameter(help="A plan.json from `fairdue plan`, or its folder, to follow.")
     ] = None,
     validation: options.Validation = None,
     group: options.Group = None,
@@ -54,6 +54,8 @@ def federate(
 
     if id is not None and db is None:
         raise InputError("--id names a payout in a ledger. Give --db too, or leave it out.")
+    if plan is not None and plan.is_dir():
+        plan /= "plan.json"
     if out is not None:
         check_out(out, FILES, [path for path in (table, validation, plan) if path])
     try:

@@ -17,6 +17,7 @@ from fairdue.mechanisms import (
     RedistributionGame,
     best_intensity,
     even_levels,
+    externality,
     measure_curve,
     recommend,
     solve,
@@ -129,6 +130,10 @@ def redistribution(
             f"{outcome.notices[0]} Nothing was posted: to post it, give --intensity {used:g}."
         )
     settings = {**sweepable, "levels": levels, **tuning}
+    if not used and output.sweep is not None:  # a sweep about zero would have no width
+        sweepable["intensity"] = externality(outcome.game)
+    if not used and intensity is None and method != "wpr":
+        people.notices.append("No intensity was found that does better than having no transfers.")
     deliver(plan_for(outcome, output), people, output, settings, solve_at, sweepable)
 
 
