@@ -122,7 +122,7 @@ def test_the_first_format_still_opens():
     np.testing.assert_allclose(buyer.valuer.weights, expected.weights)
     assert buyer.quote(ROWS[9:10]).gain == pytest.approx(expected.gain(ROWS[9:10]))
     with pytest.raises(InputError, match="newer"):
-        Campaign.from_bytes(saved.replace(b'"format":1', b'"format":2'))
+        Campaign.from_bytes(saved.replace(b'"format":1', b'"format":3'))
     with pytest.raises(InputError, match="not a whole"):
         Campaign.from_bytes(saved[:900])
 

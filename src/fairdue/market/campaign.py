@@ -24,7 +24,7 @@ from fairdue.market.valuer import Valuer, nats
 from fairdue.market.vap import Vap, VapBudget
 from fairdue.money import Currency
 
-FORMAT = 1
+FORMAT = 2
 LIVE_LEVERAGE_CAP = 4.0
 POLICIES: dict[str, type[Policy]] = {
     "planner": Planner,

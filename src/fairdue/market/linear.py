@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike
 
 from fairdue.arrays import Floats
@@ -93,9 +94,7 @@ class LinearEntropy(Valuer):
 
     def absorb(self, rows: Floats, labels: Floats | None) -> float:
         if labels is not None:
-            design = self._design(rows)
-            self._gram += design.T @ design
-            self._moment += design.T @ self.targets(labels)
+            _add_labelled(self._gram, self._moment, rows, labels)
         return rotate_in(self._root, rows)
 
     def outputs(self, rows: Floats) -> Floats:
@@ -103,3 +102,18 @@ class LinearEntropy(Valuer):
 
     def _design(self, rows: Floats) -> Floats:
         return np.concatenate([rows, np.ones((len(rows), 1))], axis=1) if self.intercept else rows
+
+
+@njit(cache=True, nogil=True)
+def _add_labelled(gram: Floats, moment: Floats, rows: Floats, labels: Floats) -> None:
+    """Add each xxᵀ, and each x times its target: the number, or ±1 for each class."""
+    width, outputs = moment.shape
+    x = np.ones(width)
+    for n in range(len(rows)):
+        for j in range(rows.shape[1]):
+            x[j] = rows[n, j]
+        for i in range(width):
+            for j in range(width):
+                gram[i, j] += x[i] * x[j]
+            for k in range(outputs):
+                moment[i, k] += x[i] * (labels[n] if outputs == 1 else 2.0 * (labels[n] == k) - 1)

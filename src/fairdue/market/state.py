@@ -40,19 +40,28 @@ def _export(part: Any) -> Any:
 
 
 def encode(state: State) -> bytes:
-    """JSON, in which an array is its shape and its little-endian doubles in base 64."""
+    """JSON, a zero byte, and the arrays' little-endian doubles, which the JSON points into."""
+    doubles = bytearray()
 
     def pack(array: np.ndarray) -> State:
-        doubles = array.astype("<f8", copy=False).tobytes()
-        return {"shape": array.shape, "doubles": base64.b64encode(doubles).decode()}
+        start = len(doubles)
+        doubles.extend(array.astype("<f8", copy=False).tobytes())
+        return {"shape": array.shape, "bytes": (start, len(doubles))}
 
-    return json.dumps(state, default=pack, separators=(",", ":"), allow_nan=False).encode()
+    text = json.dumps(state, default=pack, separators=(",", ":"), allow_nan=False)
+    return b"".join([text.encode(), b"\0", doubles])
 
 
 def decode(saved: bytes) -> State:
-    def unpack(part: State) -> Any:
-        if "doubles" not in part:
-            return part
-        return np.frombuffer(base64.b64decode(part["doubles"]), "<f8").reshape(part["shape"])
+    text, _, doubles = bytes(memoryview(saved)).partition(b"\0")
 
-    return json.loads(saved, object_hook=unpack)
+    def unpack(part: State) -> Any:
+        if part.keys() == {"shape", "bytes"}:
+            raw = doubles[slice(*part["bytes"])]
+        elif part.keys() == {"shape", "doubles"}:  # format 1
+            raw = base64.b64decode(part["doubles"])
+        else:
+            return part
+        return np.frombuffer(raw, "<f8").reshape(part["shape"])
+
+    return json.loads(text, object_hook=unpack)
