@@ -94,8 +94,8 @@ def test_the_ledger_conserves_money(url, tmp_path):
                     patch.object(settlement, "_close", side_effect=KeyboardInterrupt),
                     pytest.raises(KeyboardInterrupt),
                 ):
-                    settlement.settle_by_bank(self.ledger, path, payees)
-            if settlement.settle_by_bank(self.ledger, path, payees):
+                    settlement.settle_by_bank(self.ledger, path, payees, advance=True)
+            if settlement.settle_by_bank(self.ledger, path, payees, advance=True):
                 for row in csv.DictReader(path.read_text().splitlines()):
                     self.paid[row["contributor"].removeprefix(self.run)] += int(row["amount"])
             self.payable = Counter({name: min(0, n) for name, n in self.payable.items()})

@@ -1,4 +1,5 @@
 import csv
+import random
 import signal
 import subprocess
 import sys
@@ -33,7 +34,7 @@ def test_a_bank_batch_pays_what_is_payable_once(url, tmp_path):
     with Ledger(url, "EUR") as ledger:
         ledger.post_payout("p", {"Zoë, Inc": 1234, "=cmd()": 5, "cy": 9}, {"cy": 100})
         ledger.post_transfers("t", {"cy": -10, "=cmd()": 10})
-        assert settle_by_bank(ledger, tmp_path / "a.csv").total == 1249
+        assert settle_by_bank(ledger, tmp_path / "a.csv", advance=True).total == 1249
         assert settle_by_bank(ledger, tmp_path / "b.csv") is None
         assert ledger.balance("cy") == Balance(held=100, payable=-1)
         ledger.release("cy")
@@ -43,6 +44,38 @@ def test_a_bank_batch_pays_what_is_payable_once(url, tmp_path):
         assert ledger.verify()
     paid = [(row["contributor"], row["amount"]) for row in rows(tmp_path / "a.csv")]
     assert paid == [("'=cmd()", "0.15"), ("Zoë, Inc", "12.34")]
+
+
+def test_creditors_wait_for_their_debtors(url, tmp_path, cli):
+    def settle(name):
+        result = cli("ledger", "settle", "--db", url, "--out", tmp_path / name)
+        assert result.code == 0
+        return {row["contributor"]: row["amount"] for row in rows(tmp_path / name)}
+
+    with Ledger(url, "EUR") as ledger:
+        ledger.post_payout("p", {"ann": 100, "di": 700})
+        ledger.post_transfers("t", {"ann": 300, "bo": 600, "cy": -900})
+        assert settle("a.csv") == {"ann": "1.00", "di": "7.00"}
+        ledger.post_receipt("first", "cy", 300)
+        assert settle("b.csv") == {"ann": "1.00", "bo": "2.00"}
+        assert settle_by_bank(ledger, tmp_path / "none.csv") is None
+        ledger.post_receipt("rest", "cy", 600)
+        assert settle("c.csv") == {"ann": "2.00", "bo": "4.00"}
+
+
+def test_exactly_the_money_that_came_in_goes_out(tmp_path):
+    rng, funds = random.Random(0), 0
+    with Ledger(tmp_path / "l.db", "EUR") as ledger:
+        for step in range(60):
+            one, other, third = rng.sample("abcde", 3)
+            x, y = rng.randint(1, 99), rng.randint(1, 99)
+            ledger.post_transfers(f"t{step}", {one: x, other: y, third: -x - y})
+            ledger.post_receipt(f"r{step}", third, x) if step % 2 else ledger.post_payout(
+                f"p{step}", {one: x}
+            )
+            batch = settle_by_bank(ledger, tmp_path / f"{step}.csv")
+            funds += x - (batch.total if batch else 0)
+            assert funds == 0
 
 
 @pytest.mark.parametrize("step", [f"{STEPS}._insert", "pathlib.Path.rename", f"{STEPS}._close"])

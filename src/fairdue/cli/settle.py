@@ -28,6 +28,10 @@ def settle(
         Path | None,
         Parameter(help="A table with a 'contributor' column and bank details, or an 'address'."),
     ] = None,
+    advance: Annotated[
+        bool,
+        Parameter(help="Pay creditors from your own funds before debtors pay in.", negative=()),
+    ] = False,
     rpc: Annotated[str | None, Parameter(help="Pay on Ethereum, through this node.")] = None,
     contract: OptionalAddress = None,
     keystore: Keystore = None,
@@ -51,13 +55,13 @@ def settle(
     details = None if payees is None else _read_payees(payees, file, addresses=rpc is not None)
     with open_ledger(db) as ledger:
         if rpc is None or details is None:
-            done = list(filter(None, [settle_by_bank(ledger, out, details)]))
+            done = list(filter(None, [settle_by_bank(ledger, out, details, advance=advance)]))
         else:
             from fairdue.ledger.chain import Chain, load_key
 
             chain = Chain(rpc, load_key(keystore), confirmations=confirmations)
             addresses = {name: detail["address"] for name, detail in details.items()}
-            done = settle_on_chain(ledger, chain, addresses, contract)
+            done = settle_on_chain(ledger, chain, addresses, contract, advance=advance)
         records = [_describe(ledger, batch) for batch in done]
         notices = _resumed(done, out) + _left_unpaid(ledger, details)
     if json:
@@ -107,13 +111,22 @@ def _resumed(done: list["Batch"], out: Path | None) -> list[str]:
 
 
 def _left_unpaid(ledger: "Ledger", payees: dict[str, Any] | None) -> list[str]:
-    notices = []
-    for name, balance in ledger.balances().items():
+    from fairdue.ledger.backing import awaiting_debtors
+
+    notices, balances = [], ledger.balances()
+    with ledger.database.transaction(write=False) as transaction:
+        waiting = awaiting_debtors(transaction, {name: b.payable for name, b in balances.items()})
+    for name, balance in balances.items():
         amount = f"{ledger.currency.format(abs(balance.payable))} {ledger.currency.code}"
         if balance.payable < 0:
             notices.append(f"{name} owes {amount}. Record it with 'fairdue ledger receive'.")
         elif balance.payable and payees is not None and name not in payees:
             notices.append(f"{name} has no details in --payees, so {amount} stays payable.")
+        elif waiting.get(name):
+            notices.append(
+                f"{name}'s other {amount} waits until those who owe pay in. "
+                "To pay it from your own funds, add --advance."
+            )
         elif balance.payable:
             notices.append(f"{name} has another {amount} payable. Settle again to pay it.")
         if balance.held:

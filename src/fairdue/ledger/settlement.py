@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fairdue.errors import InputError
 from fairdue.files import write_file
 from fairdue.ledger.accounts import PAID, PAYABLE, SENDING, split
+from fairdue.ledger.backing import awaiting_debtors
 from fairdue.ledger.database import Transaction
 from fairdue.ledger.journal import Hold, Journal, Move
 from fairdue.ledger.ledger import Ledger
@@ -71,15 +72,20 @@ def cancel(ledger: Ledger, number: int) -> Batch:
 
 
 def settle_by_bank(
-    ledger: Ledger, out: str | os.PathLike[str] | None = None, payees: Payees | None = None
+    ledger: Ledger,
+    out: str | os.PathLike[str] | None = None,
+    payees: Payees | None = None,
+    *,
+    advance: bool = False,
 ) -> Batch | None:
     """Write one CSV batch, or finish an interrupted one. None if nothing is payable.
 
-    With `payees`, their details become columns, and only they are paid.
+    With `payees`, their details become columns, and only they are paid. With `advance`, the
+    operator pays for participants who have yet to pay in what they owe.
     """
     with ledger.writing() as journal:
         if not _unfinished(journal.transaction, "bank"):
-            batch = _reserve(journal, "bank", payees)
+            batch = _reserve(journal, "bank", payees, advance)
             if batch is None:
                 return None
             path = Path(out or f"fairdue-batch-{batch.number}.csv").absolute()
@@ -126,7 +132,12 @@ def bank_file(ledger: Ledger, batch: Batch) -> bytes:
 
 
 def settle_on_chain(
-    ledger: Ledger, chain: "Chain", addresses: Mapping[str, str], contract: str | None = None
+    ledger: Ledger,
+    chain: "Chain",
+    addresses: Mapping[str, str],
+    contract: str | None = None,
+    *,
+    advance: bool = False,
 ) -> list[Batch]:
     """Pay the contributors who have an address, after finishing any interrupted batch.
 
@@ -143,7 +154,9 @@ def settle_on_chain(
     payees = {name: {"address": check_address(text, name)} for name, text in addresses.items()}
     chosen = None if contract is None else Contract(chain, contract)
     done = []
-    for batch in _chain_batches(ledger, chain, payees, lambda: chosen or _contract(ledger, chain)):
+    for batch in _chain_batches(
+        ledger, chain, payees, advance, lambda: chosen or _contract(ledger, chain)
+    ):
         route = batch.route
         if (route["chain"], route["payer"]) != (chain.id, chain.address):
             raise InputError(
@@ -160,7 +173,7 @@ def settle_on_chain(
 
 
 def _chain_batches(
-    ledger: Ledger, chain: "Chain", payees: Payees, find_contract: Callable[[], Any]
+    ledger: Ledger, chain: "Chain", payees: Payees, advance: bool, find_contract: Callable[[], Any]
 ) -> Iterator[Batch]:
     """The unfinished batch, then new ones in which each payee appears at most once."""
     from fairdue.ledger.contract import MAX_PAYMENTS
@@ -170,7 +183,8 @@ def _chain_batches(
         with ledger.database.transaction(write=False) as transaction:
             batch = _unfinished(transaction, "chain")
         if batch is None:
-            due = sum(max(0, b.payable) for name, b in ledger.balances().items() if name in waiting)
+            with ledger.writing() as journal:
+                due = sum(amount for _, amount in _due(journal, waiting, advance))
             if not due:
                 return
             chain.check_funds(due)
@@ -178,7 +192,7 @@ def _chain_batches(
             with ledger.writing() as journal:
                 if _unfinished(journal.transaction, "chain"):
                     continue
-                batch = _reserve(journal, "chain", waiting, MAX_PAYMENTS)
+                batch = _reserve(journal, "chain", waiting, advance, MAX_PAYMENTS)
                 if batch is None:
                     return
                 batch = _insert(journal, batch, route)
@@ -196,16 +210,22 @@ def _contract(ledger: Ledger, chain: "Chain") -> Any:
     return Contract.deploy(chain)
 
 
-def _reserve(
-    journal: Journal, method: str, payees: Payees | None, limit: int | None = None
-) -> Batch | None:
+def _due(journal: Journal, payees: Payees | None, advance: bool) -> list[tuple[str, int]]:
     journal.release_due()
     journal.flush()
     rows = journal.transaction.all(
         "SELECT account, amount FROM balances WHERE substr(account, 1, 8) = ?", PAYABLE
     )
-    owed = sorted((split(account)[1], int(amount)) for account, amount in rows if int(amount) > 0)
-    owed = [(name, amount) for name, amount in owed if payees is None or name in payees][:limit]
+    payable = {split(account)[1]: int(amount) for account, amount in rows}
+    waiting = {} if advance else awaiting_debtors(journal.transaction, payable)
+    due = [(name, amount - waiting.get(name, 0)) for name, amount in sorted(payable.items())]
+    return [(name, n) for name, n in due if n > 0 and (payees is None or name in payees)]
+
+
+def _reserve(
+    journal: Journal, method: str, payees: Payees | None, advance: bool, limit: int | None = None
+) -> Batch | None:
+    owed = _due(journal, payees, advance)[:limit]
     if not owed:
         return None
     (number,) = journal.transaction.first("SELECT count(*) + 1 FROM batches")
