@@ -54,6 +54,42 @@ def test_redistribution_follows_the_papers_pairwise_formula(network):
     assert [withdrawn(network, member, number) - 10**18 for member in members] == expected
 
 
+@pytest.mark.anvil
+def test_a_full_round_and_a_full_batch_fit_in_a_block(anvil):
+    """Gas grows with the members only when opening and in the last attestation."""
+    web3, coordinator = anvil.web3, anvil.contracts[0]
+    members = [new_address() for _ in range(100)]
+    number = coordinator.open_round(members, margin=10**15, sample_price=10**12, seconds=DAY)
+    gas = [web3.eth.get_block("latest").gasUsed]
+
+    def send(sender, name, *arguments, value=0):
+        data = coordinator._contract.encode_abi(name, arguments)
+        call = {"from": sender, "to": anvil.address, "data": data, "value": hex(value)}
+        assert "result" in web3.provider.make_request("eth_sendTransactionSync", [call])
+
+    web3.provider.make_request("anvil_autoImpersonateAccount", [True])
+    for samples, member in enumerate(members, 1):
+        web3.provider.make_request("anvil_setBalance", [member, hex(10**18)])
+        send(member, "deposit", number, value=10**15)
+        send(member, "submit", number, samples, 0)
+        if samples < 100:
+            send(coordinator.chain.address, "attest", number, member, samples, 0)
+    coordinator.attest(number, members[-1], 100)
+    gas.append(web3.eth.get_block("latest").gasUsed)
+    before = anvil.balance(anvil.address)
+    for member in members[40:]:  # the others lost their whole margin
+        send(member, "withdraw", number, member)
+    assert before - anvil.balance(anvil.address) == 100 * 10**15
+
+    greedy = [new_address() for _ in range(100)]
+    for address in greedy:
+        web3.provider.make_request("anvil_setCode", [address, "0xfe"])  # burns all its gas
+    coordinator.pay(secrets.token_bytes(32), [(address, 5) for address in greedy])
+    gas.append(web3.eth.get_block("latest").gasUsed)
+    assert {coordinator.unclaimed(address) for address in greedy[::11]} == {5}
+    assert max(gas) < 10**7  # Ethereum allows a transaction 2^24
+
+
 def test_only_an_attested_report_counts_and_silence_ends_in_refunds(network):
     number, coordinator, (ann, bo) = open_round(network, members=2)
     address = ann.chain.address
