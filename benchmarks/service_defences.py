@@ -3,12 +3,13 @@
 Each public table is split at random: up to 2,000 rows are the reference, and the rest are offered.
 """
 
-from collections import Counter
-
 import numpy as np
 
 from benchmarks.harness import parser, print_markdown
-from fairdue.service.reference import Reference, row_digests
+from fairdue.service.batch import RowBatch
+from fairdue.service.orders import Caller, Order
+from fairdue.service.reference import Reference
+from fairdue.service.sold import Sold
 from fairdue.tables import load_dataset, read_table
 
 TABLES = {
@@ -36,11 +37,26 @@ def measure(path, target, ignore):
     dataset = load_dataset(frame[:cut], target=target, ignore=ignore)
     reference = Reference.of(dataset)
     X, y = dataset.encode_other(frame[cut : cut + 2000])
-    sold, digests, honest_refused = Counter(), row_digests("", X), 0
-    for bought, (row, digest) in enumerate(zip(X, digests, strict=True)):
-        honest_refused += sold[digest] and reference.is_copy(row, sold[digest], bought)
-        sold[digest] += 1
-    copies = [reference.is_copy(row, sold[d], len(X)) for row, d in zip(X, digests, strict=True)]
+    rows = frame[cut : cut + 2000].select(dataset.encoder.columns).to_dicts()
+    numbers = [f.name for f in dataset.encoder.features if f.kind == "number"]
+    sold, bought = Sold("", reference, b""), []
+
+    def batch(row):
+        return RowBatch(Order("quote", Caller("", "", ""), rows=[row]), reference)
+
+    def nudged(row):
+        column = str(rng.choice(numbers))
+        return row | {column: float(row[column] or 0) + 1}
+
+    for row in rows:
+        if not sold.copies(offered := batch(row), len(bought)):
+            sold.add(offered)
+            bought.append(row)
+    again, disguised = (
+        np.mean([bool(sold.copies(batch(change(row)), len(bought))) for row in bought])
+        for change in (dict, nudged)
+    )
+    honest_refused = f"{1 - len(bought) / len(rows):.1%}"
 
     def far(scale):
         return f"{np.mean([bool(reference.far_row(scale * row[None])) for row in X]):.1%}"
@@ -48,7 +64,8 @@ def measure(path, target, ignore):
     return [
         path.name,
         f"{far(10)}, {far(1)}",
-        f"{np.mean(copies):.1%}, {honest_refused / len(X):.1%}",
+        f"{again:.1%}, {honest_refused}",
+        f"{disguised:.1%}, {honest_refused}",
         *(
             ", ".join(suspected(reference, X, y, size, rng, shuffle) for shuffle in (True, False))
             for size in (30, 100)
@@ -61,7 +78,14 @@ def main():
     folder = arguments.parse_args().data or arguments.error("--data is required")
     print("Each cell is the share stopped: of cheats, then of the honest.\n")
     print_markdown(
-        ["Table", "Features times 10", "Sold again", "Random labels, 30 rows", "100 rows"],
+        [
+            "Table",
+            "Features times 10",
+            "Sold again",
+            "With 1 added to a cell",
+            "Random labels, 30 rows",
+            "100 rows",
+        ],
         [measure(folder / name, *columns) for name, columns in TABLES.items()],
     )
 

@@ -34,6 +34,7 @@ def main():
         "Requests repeated": f"{result['retries']:,}",
         "Sales acknowledged": f"{result['sales']:,}",
         "Sales stored (target: the same)": f"{summary.sales:,}",
+        "Top-ups": result["top_ups"],
         "Spent": f"{summary.spent / 100:,.2f}",
         "Budget": f"{summary.budget / 100:,.2f}",
     }

@@ -7,6 +7,7 @@ settings. Turns alternate, and the median is reported.
 
 import asyncio
 import json
+import os
 import random
 import statistics
 import tempfile
@@ -31,7 +32,7 @@ def next_row():
     """A row that has not been seen, made cheaply."""
     number = next(_serial)
     row = _SAMPLES[number % len(_SAMPLES)]
-    return row | {"x7": row["x7"] + number * 1e-6}
+    return row | {"x6": row["x6"] + number * 1e-6, "x7": row["x7"] + number * 1e-6}
 
 
 def prepare(path, entries):
@@ -96,8 +97,10 @@ def main():
             started = servers.start(f"{folder}/full.db", **NO_LIMIT)
             cases[f"Market, {options.entries:,} entries stored"] = started, tokens
         turns = {name: [] for name in cases}
-        for seconds in [0.5] + [2] * options.turns:
-            for name, ((pid, port), tokens) in cases.items():
+        os.sync()  # or writing back the prepared ledgers would slow the first commits
+        for turn, seconds in enumerate([2] * (1 + options.turns)):
+            # The first turn is not counted: a new server has yet to load, and to grow its log.
+            for name, ((pid, port), tokens) in list(cases.items())[:: (-1) ** turn]:
                 before = processor_seconds(pid)
                 rate, slow, requests = uvloop.run(load(port, tokens, seconds, "Empty" in name))
                 turns[name].append((rate, slow, (processor_seconds(pid) - before) / requests))

@@ -23,7 +23,7 @@ from fairdue.service import admin
 from fairdue.service.rules import Limits, Rules
 from fairdue.tables import load_dataset
 
-NO_LIMIT = {"rate": 1e9, "burst": 10**9}
+NO_LIMIT = {"requests_per_second": 1e9, "burst": 10**9}
 
 
 def new_row(rng):
@@ -166,10 +166,10 @@ async def sell(connection, campaign, rng, acknowledged, stop):
 def sell_through_kills(servers, url, *, kills, processes=1, sellers=8, tight=False, seed=0):
     """Kill a server at random moments while sellers retry. Gives counts, or fails an assertion.
 
-    The budget is topped up before each kill. If `tight`, it is tiny and the policy does not pace
-    itself, so that kills meet sellers racing for its last cents.
+    The budget is topped up before each kill. If `tight`, it is tiny, topped up only when used up,
+    and the policy does not pace itself, so that kills meet sellers racing for its last cents.
     """
-    rng, acknowledged = random.Random(seed), {}
+    rng, acknowledged, top_ups = random.Random(seed), {}, []
     budget, policy = (2, "vap") if tight else (30, "planner")
     with Ledger(url, "USD") as ledger:
         names = [f"seller {i}" for i in range(sellers)]
@@ -177,6 +177,12 @@ def sell_through_kills(servers, url, *, kills, processes=1, sellers=8, tight=Fal
         tokens = start_campaign(ledger, sellers=names, **terms)
         running = [servers.start(url, **NO_LIMIT) for _ in range(processes)]
         ports = [port for _, port in running]
+
+        def top_up():
+            (summary,) = admin.summaries(ledger)
+            assert summary.spent + summary.quoted <= summary.budget
+            if not tight or summary.budget - summary.spent < 20:  # no seller takes ten cents
+                top_ups.append(admin.top_up(ledger, "trial", budget))
 
         async def run():
             stop = asyncio.Event()
@@ -187,7 +193,7 @@ def sell_through_kills(servers, url, *, kills, processes=1, sellers=8, tight=Fal
             ]
             for _ in range(kills):
                 before = len(acknowledged)
-                await asyncio.to_thread(admin.top_up, ledger, "trial", budget)
+                await asyncio.to_thread(top_up)
                 while len(acknowledged) == before and not any(task.done() for task in tasks):
                     await asyncio.sleep(0.005)
                 await asyncio.sleep(rng.uniform(0, 0.05))
@@ -202,8 +208,13 @@ def sell_through_kills(servers, url, *, kills, processes=1, sellers=8, tight=Fal
         for pid, _ in running:
             servers.kill(pid)
         summary = check_books(ledger, acknowledged)
-        assert summary.budget == 100 * budget * (kills + 1)
-    return {"sales": len(acknowledged), "retries": retries, "summary": summary}
+        assert summary.budget == 100 * budget * (len(top_ups) + 1)
+    return {
+        "sales": len(acknowledged),
+        "retries": retries,
+        "top_ups": len(top_ups),
+        "summary": summary,
+    }
 
 
 def check_books(ledger, acknowledged):

@@ -206,6 +206,26 @@ def test_a_row_is_sold_once(open_shop, url):
     assert (summary(shop).sales, summary(shop).quoted) == (1, 0)
 
 
+@pytest.mark.parametrize("column", ["x0", "x7"])
+def test_a_row_with_one_cell_changed_is_a_copy(open_shop, url, column):
+    shop = open_shop(url, revenue_per_nat=3000)
+    rows = [shop.row() for _ in range(60)]
+    nudged = [row | {column: row[column] + 1} for row in rows]
+    assert "Row 2: a copy" in shop.quote("bo", rows[0], nudged[0])["reason"]
+    early = shop.quote("bo", nudged[0])
+    together = [
+        shop.order("accept", "ann", shop.quote("ann", *rows), rows),
+        shop.order("accept", "bo", early, nudged[:1]),
+    ]
+    shop.market.execute(together)
+    assert "paid" in together[0].result
+    assert "copy" in str(together[1].result)
+    for _ in ("running", "restarted"):
+        assert all("copy" in shop.quote("bo", row)["reason"] for row in nudged[::6])
+        assert shop.sell("bo", shop.row())
+        shop.market = Market(shop.ledger)
+
+
 def test_honest_repeats_are_bought_until_chance_cannot_explain_them(open_shop):
     rng = random.Random(0)
     rows = [{name: rng.choice("pqrs") for name in "abc"} for _ in range(300)]

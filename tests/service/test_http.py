@@ -104,7 +104,7 @@ def test_a_bad_body_gets_its_reason(site, body, status, reason):
 def test_too_many_requests_are_refused_and_the_client_waits(servers, tmp_path):
     with Ledger(tmp_path / "m.db", "USD") as ledger:
         tokens = start_campaign(ledger)
-    pid, port = servers.start(str(tmp_path / "m.db"), rate=1, burst=3)
+    pid, port = servers.start(str(tmp_path / "m.db"), requests_per_second=1, burst=3)
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
         slow = Site(f"http://127.0.0.1:{port}", tokens, http)
         replies = (slow.ask("ann", "POST", "/v1/quotes/x/decline") for _ in range(100))

@@ -132,7 +132,9 @@ def serve(
     *,
     host: Annotated[str, Parameter(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Parameter(help="The port; 0 takes a free one.")] = 8000,
-    rate: Annotated[float, Parameter(help="Requests a second per contributor.")] = Limits.rate,
+    requests_per_second: Annotated[
+        float, Parameter(help="The limit for each contributor.")
+    ] = Limits.requests_per_second,
     burst: Annotated[int, Parameter(help="Requests at once per contributor.")] = Limits.burst,
     max_rows: Annotated[int, Parameter(help="Rows in a request.")] = Limits.max_rows,
     max_bytes: Annotated[int, Parameter(help="Bytes in a request.")] = Limits.max_bytes,
@@ -141,7 +143,7 @@ def serve(
     """Serve every campaign in the ledger over HTTP."""
     from fairdue.service import server
 
-    limits = Limits(rate, burst, max_rows, max_bytes)
+    limits = Limits(requests_per_second, burst, max_rows, max_bytes)
     with open_ledger(db) as ledger:
         server.warm_up()
         with server.listen(host, port) as listener:

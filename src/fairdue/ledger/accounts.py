@@ -29,5 +29,5 @@ def check_text(text: object, what: str, longest: int = _LONGEST_NAME) -> None:
     """Refuse what one of the databases could not store or index."""
     if not isinstance(text, str) or not 0 < len(text) <= longest:
         raise InputError(f"The {what} must be text of 1 to {longest} characters.")
-    if any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
+    if not text.isprintable() and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
         raise InputError(f"The {what} {text!r} has a character that is not text. Remove it.")

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairdue.errors import InputError
@@ -66,6 +66,11 @@ class CampaignStore:
 
     def names(self) -> list[str]:
         return [name for (name,) in self._sql.all("SELECT name FROM campaigns ORDER BY created")]
+
+    def open_names(self) -> list[str]:
+        return [
+            name for (name,) in self._sql.all("SELECT name FROM campaigns WHERE closed IS NULL")
+        ]
 
     def add(self, setup: Setup) -> None:
         if setup.name in self.names():
@@ -164,10 +169,12 @@ class CampaignStore:
         query = "SELECT campaign FROM quotes WHERE state = 'open' AND expires <= ?"
         return {name for (name,) in self._sql.all(query, time)}
 
-    def save_offers(self, offers: Iterable[Offer]) -> None:
+    def add_offers(self, offers: Iterable[Offer]) -> None:
         rows = [(*o[:4], str(o.price), *o[5:11], str(o.planned), o.state) for o in offers]
-        update = "ON CONFLICT (id) DO UPDATE SET state = excluded.state"
-        self._sql.insert(f"quotes ({_OFFER_COLUMNS})", rows, then=update)
+        self._sql.insert(f"quotes ({_OFFER_COLUMNS})", rows)
+
+    def end_offers(self, ids: Collection[str], state: str) -> None:
+        self._sql.among("UPDATE quotes SET state = ? WHERE id IN", ids, state)
 
     def refusals(self, keys: Collection[bytes]) -> dict[bytes, Refusal]:
         rows = self._sql.among("SELECT key, price, expires FROM refusals WHERE key IN", keys)
@@ -180,9 +187,12 @@ class CampaignStore:
         rows = [(key, r.price and str(r.price), r.expires) for key, r in refusals.items() if r]
         self._put("refusals", "key", "price, expires", rows)
 
-    def digests_sold(self, campaign: str, after: int) -> list[bytes]:
-        query = "SELECT digests FROM sales WHERE hold > ? AND campaign = ?"
-        return [digests for (digests,) in self._sql.all(query, after, campaign)]
+    def sales_after(self, campaign: str, hold: int) -> Iterator[list[Sale]]:
+        """In order, a page at a time, with those that were voided."""
+        query = f"SELECT {', '.join(Sale._fields)} FROM sales WHERE hold > ? AND campaign = ?"
+        while page := self._sql.all(f"{query} ORDER BY hold LIMIT 500", hold, campaign):
+            yield list(map(Sale._make, page))
+            hold = page[-1][0]
 
     def add_sales(self, sales: list[Sale]) -> None:
         self._sql.insert(f"sales ({', '.join(Sale._fields)})", sales)
@@ -193,11 +203,7 @@ class CampaignStore:
             "SELECT hold FROM transfers WHERE action = 'void' AND substr(debit, 1, 5) = ?", HELD
         )
         voided = {hold for (hold,) in voids}
-        rows = self._sql.all(
-            f"SELECT {', '.join(Sale._fields)} FROM sales WHERE campaign = ? ORDER BY hold",
-            campaign,
-        )
-        return [Sale._make(row) for row in rows if row[0] not in voided]
+        return [s for page in self.sales_after(campaign, 0) for s in page if s.hold not in voided]
 
     def add_progress(self, campaign: str, bought: int, information: float, score: float) -> None:
         row = campaign, bought, information, score

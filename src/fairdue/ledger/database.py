@@ -69,7 +69,7 @@ class Transaction:
 
     def all(self, sql: str, *values: object) -> Sequence[Any]:
         self.run(sql, *values)
-        return list(self._cursor.fetchall())
+        return list(self._cursor.fetchall()) if self._cursor.description else []
 
     def first(self, sql: str, *values: object) -> Any:
         return next(iter(self.all(sql, *values)), None)

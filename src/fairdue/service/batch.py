@@ -7,7 +7,7 @@ import numpy as np
 
 from fairdue.errors import InputError, needs_extra
 from fairdue.service.orders import Order, Refused
-from fairdue.service.reference import row_digests
+from fairdue.service.reference import Reference, row_digests
 from fairdue.tables import Encoder
 from fairdue.tables.names import find_column
 
@@ -18,9 +18,10 @@ with needs_extra("service"):
 class RowBatch:
     """`digests` identify rows within a campaign. `key` identifies a seller's set of rows."""
 
-    __slots__ = ("X", "cells", "digests", "key", "labels")
+    __slots__ = ("X", "cells", "digests", "key", "labels", "partial_keys")
 
-    def __init__(self, order: Order, encoder: Encoder) -> None:
+    def __init__(self, order: Order, reference: Reference) -> None:
+        encoder = reference.encoder
         try:
             self.X = encoder.transform_records(order.rows)
             if order.action == "accept":
@@ -29,6 +30,7 @@ class RowBatch:
             raise Refused(422, str(error)) from None
         _, campaign, contributor = order.caller
         self.digests = row_digests(campaign, self.X)
+        self.partial_keys = reference.partial_keys(self.X)
         seller = contributor.encode()
         self.key = blake2b(
             b"".join([seller, b"\0", *sorted(self.digests)]), digest_size=16

@@ -62,7 +62,7 @@ class Gate:
             return CampaignStore(transaction).token(digest)
 
     def _spend(self, who: tuple[str, ...]) -> None:
-        rate, burst, now = self._limits.rate, self._limits.burst, time.monotonic()
+        rate, burst, now = self._limits.requests_per_second, self._limits.burst, time.monotonic()
         left, then = self._buckets.get(who, (burst, now))
         left = min(burst, left + (now - then) * rate)
         if left < 1:

@@ -1,12 +1,13 @@
 """A campaign as one process remembers it between transactions."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from fairdue.ledger.campaigns import CampaignStore, Offer
 from fairdue.market import Campaign
-from fairdue.service.reference import DIGEST_BYTES, Reference
+from fairdue.service.reference import Reference
 from fairdue.service.rules import Rules
+from fairdue.service.sold import Sold
 from fairdue.service.standing import Standing
 
 
@@ -19,23 +20,14 @@ class LiveCampaign:
         self.rules = Rules(**json.loads(setup.rules))
         self.reference = Reference.from_bytes(setup.encoder, setup.reference)
         self.version: str | None = None
-        # In memory, since an index of hashes would cost every sale a write to a random page.
-        self._sold = Counter(_split(setup.owned))
-        self._sold_through = 0  # the ledger's length when they were last brought up to date
-        self.just_sold: Counter[bytes] = Counter()  # not yet known to be committed
-
-    def times_sold(self, digest: bytes) -> int:
-        return self._sold.get(digest, 0) + self.just_sold.get(digest, 0)
+        self.sold = Sold(name, self.reference, setup.owned)
 
     def refresh(self, store: CampaignStore, length: int) -> None:
         version = store.version(self.name)
         if version == self.version:
-            self._sold.update(self.just_sold.elements())
+            self.sold.confirm(length)
         else:
-            self._sold.update(_split(b"".join(store.digests_sold(self.name, self._sold_through))))
-        self._sold_through = length
-        self.just_sold.clear()
-        if version != self.version:
+            self.sold.catch_up(store, length)
             self._load(store)
             self.version = version
 
@@ -66,7 +58,3 @@ class LiveCampaign:
                 if name in saved
                 else Standing(self.reference.no_evidence())
             )
-
-
-def _split(digests: bytes) -> list[bytes]:
-    return [digests[i : i + DIGEST_BYTES] for i in range(0, len(digests), DIGEST_BYTES)]

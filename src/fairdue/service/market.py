@@ -1,7 +1,7 @@
 """All of a ledger's campaigns. Any number of processes may serve one database."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from fairdue.ledger import Ledger
@@ -21,11 +21,23 @@ class Market:
         self.ledger = ledger
         self._campaigns: dict[str, LiveCampaign] = {}
 
+    def load(self, names: Collection[str] | None = None) -> None:
+        """Read what campaigns have bought, by default the open ones, without holding up writers."""
+        if names is not None and self._campaigns.keys() >= set(names):
+            return
+        with self.ledger.database.transaction(write=False) as transaction:
+            store = CampaignStore(transaction)
+            for name in {*(store.open_names() if names is None else names)} - {*self._campaigns}:
+                live = LiveCampaign(store, name)
+                live.refresh(store, Journal(transaction).length)
+                self._campaigns[name] = live
+
     def execute(self, orders: Sequence[Order]) -> None:
         """Carry out orders in one durable transaction. If this raises, ignore their results."""
         by_campaign = defaultdict(list)
         for order in orders:
             by_campaign[order.caller.campaign].append(order)
+        self.load(by_campaign)
         with self._writing() as journal:
             for name, own in by_campaign.items():
                 trading = self._trading(journal, name)
@@ -42,6 +54,7 @@ class Market:
             journal.release_due(_RELEASES_AT_ONCE)
 
     def close_campaign(self, name: str) -> None:
+        self.load([name])
         with self._writing() as journal:
             trading = self._trading(journal, name)
             trading.withdraw_all()

@@ -10,8 +10,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numba import njit
 
-from fairdue.arrays import Floats
+from fairdue.arrays import Bools, Floats
 from fairdue.market import LinearEntropy
+from fairdue.service.disguises import MOST_GROUPS, KeySet, partial_keys
 from fairdue.tables import Dataset, Encoder
 from fairdue.tables.features import Scaled
 
@@ -22,6 +23,8 @@ _FOLDS = 5
 _FAR = 4  # times the squared length that 99% of reference rows stay within
 _COINCIDENCE = 0.01
 _WRONGLY_REFUSED = 0.02
+_NEAR_COINCIDENCE = 0.001  # smaller, since a row has several chances of one
+_WRONGLY_NEAR = 0.002
 _FORGETTING = 0.995  # a row, so that an honest past covers for only so many false labels
 _CLEARLY = 2.0  # standard errors
 _LEAST_SKILL = 0.25  # as a share of the reference table's own
@@ -36,6 +39,9 @@ class Reference:
         lengths = np.einsum("ij,ij->i", X, X)
         self._reach = max(_FAR * np.quantile(lengths, 0.99), 1.01 * lengths.max())
         self._edges = [0, *accumulate(feature.width for feature in encoder.features)]
+        self._groups = min(len(encoder.features), MOST_GROUPS)
+        self._column_groups = np.arange(len(encoder.features)) % self._groups
+        self._feature_groups = np.repeat(self._column_groups, np.diff(self._edges))
         self._bounds = np.tile([[-np.inf], [np.inf]], encoder.width)
         for feature, start in zip(encoder.features, self._edges, strict=False):
             if isinstance(feature, Scaled) and feature.low < feature.high:
@@ -88,14 +94,29 @@ class Reference:
         expected = self._chance(row) * self._clumping * max(len(self.X), rows_bought)
         return bool(gammainc(times_sold, expected) < _COINCIDENCE)
 
+    def partial_keys(self, X: Floats) -> np.ndarray:
+        return partial_keys(X, self._feature_groups, self._groups)
+
+    def is_disguised(self, row: Floats, alike: Bools, rows_bought: int) -> bool:
+        """Whether chance explains poorly that sold rows match this but for the `alike` groups."""
+        chance = self._near_chance(row, alike) * self._near_clumping
+        return chance * max(len(self.X), rows_bought) < _NEAR_COINCIDENCE
+
+    def _near_chance(self, row: Floats, alike: Bools) -> float:
+        shares = np.array(self._shares(row))
+        return float(min(shares[self._column_groups != g].prod() for g in np.flatnonzero(alike)))
+
     def _cells(self, row: Floats) -> list[bytes]:
         raw = (row + 0.0).tobytes()
         return [raw[8 * start : 8 * stop] for start, stop in pairwise(self._edges)]
 
     def _chance(self, row: Floats) -> float:
         """Of drawing this row, were its columns independent."""
+        return math.prod(self._shares(row))
+
+    def _shares(self, row: Floats) -> list[float]:
         cells = zip(self._counts, self._cells(row), strict=True)
-        return math.prod(counts.get(cell, 1) / len(self.X) for counts, cell in cells)
+        return [counts.get(cell, 1) / len(self.X) for counts, cell in cells]
 
     @cached_property
     def _counts(self) -> list[Counter[bytes]]:
@@ -112,10 +133,22 @@ class Reference:
             [self._chance(self.X[i]) for i in first[times > 1]], times[times > 1] - 1
         )
         tolerated = max(10, int(_WRONGLY_REFUSED * len(self.X)))
+        return self._least_factor(chances.tolist(), tolerated, _COINCIDENCE)
+
+    @cached_property
+    def _near_clumping(self) -> float:
+        """Likewise, for rows that recur in all but one column."""
+        alike = KeySet().repeats(KeySet(), self.partial_keys(self.X))
+        if alike is None:
+            return 1.0
+        chances = [self._near_chance(self.X[i], alike[i]) for i in np.flatnonzero(alike.any(1))]
+        tolerated = max(2, int(_WRONGLY_NEAR * len(self.X)))
+        return self._least_factor(chances, tolerated, _NEAR_COINCIDENCE)
+
+    def _least_factor(self, chances: list[float], tolerated: int, coincidence: float) -> float:
         if len(chances) <= tolerated:
             return 1.0
-        rarest = float(np.sort(chances)[tolerated])
-        return max(1.0, _COINCIDENCE / max(rarest * len(self.X), 1e-300))
+        return max(1.0, coincidence / max(sorted(chances)[tolerated] * len(self.X), 1e-300))
 
     def no_evidence(self) -> Floats:
         return np.zeros(4 + 2 * self._trusted.shape[1])

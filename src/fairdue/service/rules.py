@@ -24,13 +24,13 @@ class Rules:
 
 @dataclass(frozen=True)
 class Limits:
-    rate: float = 20
+    requests_per_second: float = 20
     burst: int = 500
     max_rows: int = 1000
     max_bytes: int = 1_000_000
 
     def __post_init__(self) -> None:
-        _check("rate", self.rate, 0.001)
+        _check("requests-per-second", self.requests_per_second, 0.001)
         _check("burst", self.burst, 1)
         _check("max-rows", self.max_rows, 1)
         _check("max-bytes", self.max_bytes, 100)

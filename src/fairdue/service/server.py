@@ -8,6 +8,7 @@ import numpy as np
 from fairdue.errors import InputError, needs_extra
 from fairdue.ledger import Ledger
 from fairdue.market import Campaign
+from fairdue.service.disguises import KeySet
 from fairdue.service.reference import Reference
 from fairdue.service.rules import Limits
 from fairdue.tables import Encoder
@@ -37,6 +38,8 @@ def warm_up() -> None:
     reference = Reference(encoder, X, y)
     reference.far_row(X)
     reference.is_copy(X[0], 1, 1)
+    reference.is_disguised(X[0], np.array([True]), 1)
+    KeySet().add(reference.partial_keys(X))
     reference.weigh_labels(reference.no_evidence(), X, y)
     pricing = Campaign(reference.new_model(), 100, budget=100, currency="USD", leverage_cap=4.0)
     pricing.accept(pricing.quote(X[:1]), y[:1])

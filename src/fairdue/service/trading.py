@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -29,7 +30,8 @@ class Trading:
         live.refresh(self._store, journal.length)
         self._known_offers: dict[str, Offer] = {}
         self._refusals: dict[bytes, Refusal] = {}
-        self._new_offers: dict[str, Offer] = {}
+        self._new_offers: list[Offer] = []
+        self._ended: dict[str, list[str]] = defaultdict(list)
         self._new_refusals: dict[bytes, Refusal | None] = {}
         self._sales: list[Sale] = []
         self._sellers: set[str] = set()
@@ -48,12 +50,13 @@ class Trading:
                 if order.action == "decline":
                     declines.append(order)
                 else:
-                    with_rows.append((order, RowBatch(order, live.reference.encoder)))
+                    with_rows.append((order, RowBatch(order, live.reference)))
             except Refused as refused:
                 order.result = refused
 
         store = self._store
-        self._journal.fetch([self._budget, self._quoted, *(HELD + name for name in sellers)])
+        earning = [HELD + o.caller.contributor for o in orders if o.action == "accept"]
+        self._journal.fetch([self._budget, self._quoted, *earning])
         self._refusals = store.refusals({batch.key for _, batch in with_rows})
         answered = {order.quote for order in orders if order.quote} - live.open.keys()
         self._known_offers = {offer.id: offer for offer in store.offers(answered)}
@@ -126,7 +129,7 @@ class Trading:
             quote.id, quote.size, quote.gain, quote.minor,
         )  # fmt: skip
         live.remember(offer)
-        self._new_offers[id] = offer
+        self._new_offers.append(offer)
         return self._reply(offer)
 
     def _accept(self, order: Order, batch: RowBatch) -> Reply:
@@ -152,8 +155,7 @@ class Trading:
         journal.append(f"{offer.id}/sale", [self._end(offer, "accepted"), earned], live.name)
         digests = b"".join(batch.digests)
         self._sales.append(Sale(journal.length, offer.id, live.name, seller, batch.cells, digests))
-        for digest in batch.digests:
-            live.just_sold[digest] += 1
+        live.sold.add(batch)
         if offer.key in self._refusals:
             self._set_refusal(offer.key, None)
 
@@ -194,9 +196,8 @@ class Trading:
     def _end(self, offer: Offer, state: str) -> Move:
         """Close a quote, and give the move that frees its price."""
         self._live.forget(offer)
-        self._known_offers[offer.id] = self._new_offers[offer.id] = Offer._make(
-            (*offer[:-1], state)
-        )
+        self._known_offers[offer.id] = Offer._make((*offer[:-1], state))
+        self._ended[state].append(offer.id)
         return Move("void", self._quoted, self._budget, offer.price, offer.hold)
 
     def _set_refusal(self, key: bytes, refusal: Refusal | None) -> None:
@@ -207,19 +208,7 @@ class Trading:
             del self._refusals[key]
 
     def _copied_row(self, batch: RowBatch) -> str | None:
-        counted: dict[bytes, int] = {}
-        places: dict[bytes, int] = {}
-        for place, digest in enumerate(batch.digests):
-            before = counted[digest] + 1 if digest in counted else self._live.times_sold(digest)
-            counted[digest] = before
-            if before:
-                places[digest] = place
-        rows = self._live.pricing.rows_bought + len(batch.digests)
-        is_copy = self._live.reference.is_copy
-        copies = [str(i + 1) for d, i in places.items() if is_copy(batch.X[i], counted[d], rows)]
-        if not copies:
-            return None
-        return f"Row {', '.join(copies)}: a copy of a row that was sold, or is in this batch."
+        return self._live.sold.copies(batch, self._live.pricing.rows_bought)
 
     def _reply(self, offer: Offer) -> Reply:
         price, expires = self._money(offer.price), _timestamp(offer.expires)
@@ -230,10 +219,12 @@ class Trading:
         return {"id": id, "price": None, "expires_at": now, "reason": reason}
 
     def save(self) -> None:
-        if not (self._sellers or self._new_offers):
+        if not (self._sellers or self._ended):
             return
         live, store = self._live, self._store
-        store.save_offers(self._new_offers.values())
+        store.add_offers(self._new_offers)
+        for state, ids in self._ended.items():
+            store.end_offers(ids, state)
         store.save_refusals(self._new_refusals)
         store.add_sales(self._sales)
         store.save_standings(live.name, {s: live.standings[s].to_bytes() for s in self._sellers})

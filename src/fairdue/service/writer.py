@@ -11,6 +11,7 @@ from fairdue.service.orders import Order, Reply
 
 _MOST_ROWS = 2000  # in one transaction
 _TICK_SECONDS = 1.0
+_LONGEST_WAIT_SECONDS = 0.01
 
 log = logging.getLogger("fairdue")
 
@@ -18,36 +19,38 @@ log = logging.getLogger("fairdue")
 class Writer:
     """Runs the market on one thread. An order's reply is given only after its commit.
 
-    The next transaction starts at once, so the disk works while the last replies are sent.
+    Sellers who were just answered usually come straight back, so the next commit waits for as many
+    orders as were under way during the last, though for no longer than that one took. Without the
+    wait, sellers fall into two groups that take turns, and every commit is half empty.
     """
 
     def __init__(self, market: Market, on_commit: Callable[[int], None]) -> None:
         self._market, self._on_commit = market, on_commit
         self._waiting: list[tuple[Order, asyncio.Future[Reply]]] = []
-        self._arrived = asyncio.Event()
+        self._wanted = 1
+        self._enough = asyncio.Event()
         self.failing = False
 
     def submit(self, order: Order) -> asyncio.Future[Reply]:
         future = asyncio.get_running_loop().create_future()
         self._waiting.append((order, future))
-        self._arrived.set()
+        if len(self._waiting) >= self._wanted:
+            self._enough.set()
         return future
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         tick = 0.0
         with ThreadPoolExecutor(1, "fairdue-writer") as thread:
+            await loop.run_in_executor(thread, self._attempt, self._market.load)
             while True:
-                self._arrived.clear()
                 if loop.time() >= tick:
-                    await loop.run_in_executor(thread, self._keep_time)
+                    await loop.run_in_executor(thread, self._attempt, self._market.keep_time)
                     tick = loop.time() + _TICK_SECONDS
-                if not self._waiting:
-                    alarm = loop.call_at(tick, self._arrived.set)
-                    await self._arrived.wait()
-                    alarm.cancel()
+                await self._gather(1, tick)
+                if not (taken := self._take()):
                     continue
-                taken = self._take()
+                start = loop.time()
                 await loop.run_in_executor(thread, self._execute, [order for order, _ in taken])
                 for order, future in taken:
                     if future.cancelled():
@@ -56,6 +59,16 @@ class Writer:
                         future.set_exception(order.result)
                     else:
                         future.set_result(order.result or {})
+                patience = min(loop.time() - start, _LONGEST_WAIT_SECONDS)
+                await self._gather(len(taken) + len(self._waiting), loop.time() + patience)
+
+    async def _gather(self, orders: int, until: float) -> None:
+        self._wanted = orders
+        if len(self._waiting) < orders:
+            self._enough.clear()
+            alarm = asyncio.get_running_loop().call_at(until, self._enough.set)
+            await self._enough.wait()
+            alarm.cancel()
 
     def _take(self) -> list[tuple[Order, asyncio.Future[Reply]]]:
         count = rows = 0
@@ -80,9 +93,9 @@ class Writer:
             self.failing = False
             self._on_commit(len(orders))
 
-    def _keep_time(self) -> None:
+    def _attempt(self, chore: Callable[[], None]) -> None:
         try:
-            self._market.keep_time()
+            chore()
         except Exception as error:
             self._report(error)
 
