@@ -42,7 +42,7 @@ def test_a_budget_alone_is_enough(simulate):
 
 
 def test_numbers_are_learnt_whatever_their_scale(simulate):
-    arguments = "--point-worth", 50, "--policy", "planner", "--batch", 2, "--json"
+    arguments = "--point-worth", 50, "--policy", "planner", "--rows-each", 2, "--json"
     result = simulate(*arguments, target="cost").json
     assert result["metric"] == "r2"
     assert result["policies"][0]["score"] > 0.8

@@ -37,7 +37,7 @@ def simulate(
     unknown_horizon: Annotated[
         bool, Parameter(help="Do not tell the policies how many will come.", negative=())
     ] = False,
-    batch: Annotated[int, Parameter(help="The rows that each contributor brings.")] = 1,
+    rows_each: Annotated[int, Parameter(help="The rows that each contributor brings.")] = 1,
     reserves: Annotated[
         tuple[str, ...],
         _SEVERAL,
@@ -96,6 +96,7 @@ def simulate(
     money = Currency.of(currency)
     budget_minor = None if budget is None else money.to_minor(budget, "budget")
     money.to_minor(max_price, "highest price")
+    check_count("--rows-each", rows_each)
     check_count("seed", seed, least=0)
 
     settings = asdict(reading or options.TableOptions())
@@ -134,7 +135,7 @@ def simulate(
                 else _column_reserves(data, reserve_column)[sold]
             ),
             arrivals=arrivals,
-            batch=batch,
+            batch=rows_each,
             max_price=max_price,
             fee=fee,
             leverage_cap=None if leverage_cap == math.inf else leverage_cap,
@@ -157,9 +158,9 @@ def simulate(
             "Reserves are assumed to spread widely around half the highest price. "
             "Give what you know with --reserves or --reserve-column."
         )
-    if arrivals * batch > len(sold):
+    if arrivals * rows_each > len(sold):
         notices.append(
-            f"Contributors bring {arrivals * batch:,} rows and the table has {len(sold):,} to "
+            f"Contributors bring {arrivals * rows_each:,} rows and the table has {len(sold):,} to "
             "draw from, so rows repeat, and the score is lower than fresh rows would give."
         )
     report = SimulationReport(
