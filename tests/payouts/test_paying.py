@@ -188,3 +188,9 @@ def test_ctrl_c_pays_nothing():
 
 def test_one_provider_gets_everything():
     assert amounts(pay(OF_A)) == {"a": 100}
+
+
+def test_a_checkpoint_is_not_resumed_with_other_folds(tmp_path):
+    pay(TABLE, checkpoint=tmp_path / "saved")
+    with pytest.raises(InputError, match="settings"):
+        pay(TABLE, checkpoint=tmp_path / "saved", evaluations=100_000)

@@ -80,12 +80,7 @@ class _Game:
         if inputs.validation is not None:
             splits = inputs.splits(settings.seed)
             return cls(inputs, settings, splits, parts_of(splits[0], inputs.classes, settings.seed))
-        is_free = (  # more folds share the same samples among them
-            settings.players == "rows"
-            and settings.method in SEMIVALUES
-            and isinstance(settings.model, str)
-            and (settings.evaluations or math.inf) >= _ENOUGH_TO_SHARE
-        )
+        deals_again = shares_samples(settings) and len(inputs.y) <= _FEW_ROWS
         dealings = [
             cross_fit(
                 inputs.X,
@@ -96,7 +91,7 @@ class _Game:
                 judges=judges,
                 seed=settings.seed + (dealing << 32),
             )
-            for dealing in range(_DEALINGS if is_free and len(inputs.y) <= _FEW_ROWS else 1)
+            for dealing in range(_DEALINGS if deals_again else 1)
         ]
         return cls(inputs, settings, list(chain(*dealings)), dealings[0], len(dealings))
 
@@ -141,6 +136,16 @@ class _Game:
         luck = valuation.by_split - values * training / training.mean(axis=0)
         # Dealing the same rows again makes them no more numerous.
         return replace(valuation, by_split=values + luck * math.sqrt(self.dealings))
+
+
+def shares_samples(settings: Settings) -> bool:
+    """Whether more folds would share the same samples among them, and so cost nothing."""
+    return (
+        settings.players == "rows"
+        and settings.method in SEMIVALUES
+        and isinstance(settings.model, str)
+        and (settings.evaluations or math.inf) >= _ENOUGH_TO_SHARE
+    )
 
 
 def _only(inputs: Inputs, lots: Bools) -> Inputs:

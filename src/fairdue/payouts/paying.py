@@ -9,7 +9,7 @@ from fairdue.errors import InputError
 from fairdue.inputs import implied_task
 from fairdue.money import Amount, Currency
 from fairdue.payouts.dividing import divide, fixed_part
-from fairdue.payouts.merit import WITHOUT_VALIDATION, value_lots
+from fairdue.payouts.merit import WITHOUT_VALIDATION, shares_samples, value_lots
 from fairdue.payouts.result import Payout
 from fairdue.payouts.screening import Arranged, Screened
 from fairdue.running import open_run
@@ -102,7 +102,7 @@ def payout(
     del dataset  # each of these holds a whole table
     with open_run(
         settings,
-        (arranged.inputs, arranged.received),
+        (arranged.inputs, arranged.received, shares_samples(settings)),
         jobs=jobs,
         scheduler=scheduler,
         checkpoint=checkpoint,
