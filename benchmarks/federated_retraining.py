@@ -4,14 +4,18 @@ Retraining runs FedAvg anew for every coalition. Both sides use the same score.
 """
 
 from functools import cache
+from itertools import compress
 
 import numpy as np
 from scipy.stats import spearmanr
 
 import fairdue
-from benchmarks.federations import ROUNDS, divided, hospitals, mnist
+from benchmarks.federations import ROUNDS, divided, heart_table, hospitals, mnist
 from benchmarks.harness import parser, print_markdown
-from fairdue.federated import train
+from fairdue.federated import rehearsal, train
+from fairdue.federated.trial import Trial
+from fairdue.payouts.screening import Arranged, Screened
+from fairdue.tables import load_dataset
 
 SCORES = ("accuracy", "brier", "right_probability")
 SEEDS = range(10, 15)
@@ -46,7 +50,35 @@ def correlations(federation):
     return found
 
 
+def rehearsed(folder):
+    """`fairdue federate` itself, against retraining its own clients on its own folds."""
+    table, columns = heart_table(folder), {"target": "disease", "provider": "hospital"}
+    screened, rows = Screened.of(Arranged.of(load_dataset(table, **columns))), []
+
+    def shapley(split, seed):
+        trial = Trial(screened, split, np.ones(4), 0, None, seed)
+
+        def retrained(row):
+            clients = dict(compress(trial._clients.items(), row))
+            return trial._score(list(train(trial._first, clients, 20, seed=seed))[-1])
+
+        found = fairdue.value_game(lambda coalitions: list(map(retrained, coalitions)), 4)
+        return screened.holdings.spread(found.values)
+
+    for seed in SEEDS:
+        paid = rehearsal.federate(table, **columns, amount=100, seed=seed).payout.payouts
+        folds = np.array([shapley(split, seed) for split in rehearsal._splits(screened, seed)])
+        ours, truth = [payment.value for payment in paid], folds.mean(axis=0)
+        error = folds.std(axis=0, ddof=1).mean() / len(folds) ** 0.5
+        values = [", ".join(f"{value:.3f}" for value in each) for each in (ours, truth, [error])]
+        rows.append([seed, *values, f"{spearmanr(ours, truth).statistic:.2f}"])
+    print_markdown(["Seed", "As paid", "Retrained", "Its standard error", "Spearman"], rows)
+
+
 def main(folder, division):
+    if division == "rehearsal":
+        rehearsed(folder)
+        return
     if division == "heart":
         federations = [hospitals(folder, seed) for seed in SEEDS]
     else:
@@ -72,6 +104,8 @@ def main(folder, division):
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--division", choices=["heart", *DIVISIONS], default="digits")
+    arguments.add_argument(
+        "--division", choices=["heart", "rehearsal", *DIVISIONS], default="digits"
+    )
     given = arguments.parse_args()
     main(given.data, given.division)

@@ -157,3 +157,15 @@ def test_the_intensity_can_be_swept_when_the_best_is_zero(plan):
     welfare = [point["figures"]["welfare"] for point in result["sweep"]["points"]]
     assert len(welfare) == 20
     assert max(welfare) <= result["totals"]["welfare"] + 1e-9
+
+
+def test_a_corrected_plan_is_not_paid_on_top_of_the_first(plan, tmp_path):
+    posting = "--db", tmp_path / "ledger.db", "--out", tmp_path
+    first = plan("reward", *posting, "--json").json
+    refused = plan("reward", *posting, "--satisfaction", 20)
+    assert (refused.code, "--id" in refused.err) == (2, True)
+    assert json.loads((tmp_path / "plan.json").read_text())["outlay"] == first["outlay"]
+    second = plan("reward", *posting, "--satisfaction", 20, "--id", "more", "--json").json
+    with Ledger(tmp_path / "ledger.db") as ledger:
+        owed = sum(balance.owed for balance in ledger.balances().values())
+    assert owed == 100 * (Decimal(first["outlay"]) + Decimal(second["outlay"]))

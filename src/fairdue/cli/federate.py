@@ -84,8 +84,7 @@ def federate(
     payout, receipt = result.payout, None
     files = {} if out is None else rehearsal_files(result)
     if db is not None:
-        name = id or f"federate/{str(payout.fingerprint)[:20]}/{payout.amount:f}"
-        receipt = post_payout(payout, db, name, f"Federated training on {table.name}")
+        receipt = post_payout(payout, db, id, f"Federated training on {table.name}", "federate")
     if out is not None:
         write_files(out, files)
 

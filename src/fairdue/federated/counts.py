@@ -1,14 +1,21 @@
 """How far to believe the sample counts that clients claim."""
 
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
 
 from fairdue.errors import InputError
 from fairdue.valuation.settings import check_whole
 
 _PLAUSIBLE = 3  # times the median of the other clients' claims
 _NEXT_SIZE = 2  # times the largest count believed so far
+
+
+def others_middle(ordered: Sequence[float], own: float) -> tuple[float, float]:
+    """The low and the high median of sorted figures, with one's own left out."""
+    place = bisect_left(ordered, own)
+    low, high = (len(ordered) - 2) // 2, (len(ordered) - 1) // 2
+    return ordered[low + (low >= place)], ordered[high + (high >= place)]
 
 
 @dataclass(frozen=True)
@@ -39,18 +46,15 @@ class CountLimits:
             if (limit := self.registered.get(name, self.cap)) is not None and claim > limit:
                 counts[name] = limit
                 notes[name] = f"it claimed {claim:,.0f} samples, but its limit is {limit:,}"
-        limited, believed = dict(counts), 0.0
-        for name, own in sorted(limited.items(), key=lambda item: item[1]):
-            others = [count for other, count in limited.items() if other != name and count]
-            if (
-                name in self.registered
-                or self.cap is not None
-                or not others
-                or own <= max(_PLAUSIBLE * median(others), _NEXT_SIZE * believed)
-            ):
+        ordered, believed = sorted(filter(None, counts.values())), 0.0
+        if self.cap is not None or len(ordered) < 2:
+            return counts, notes
+        for name, own in sorted(counts.items(), key=lambda item: item[1]):
+            typical = sum(others_middle(ordered, own)) / 2
+            if name in self.registered or own <= max(_PLAUSIBLE * typical, _NEXT_SIZE * believed):
                 believed = own
             else:
-                counts[name] = median(others)
+                counts[name] = typical
                 notes[name] = (
                     f"it claimed {own:,.0f} samples, far more than the others, and was counted at "
                     "their median. If the claim is true, register it in `samples`"

@@ -72,7 +72,8 @@ class Accounted(Strategy):
         self._is_new = path is None  # until the starting model says otherwise
         self.path = Path(path or restarts.new_file(get_flwr_home() / "fairdue")).absolute()
         self.valuation, self.payout = self.book.valuation, self.book.payout
-        self._names = NodeNames(names or {}, self.book.extras.setdefault("nodes", {}), self._remark)
+        self._given_names = names or {}
+        self._names = self._node_names()
         self._keys: list[str] = []
         self._model: Arrays = []
         self._asked: list[int] = []
@@ -175,10 +176,14 @@ class Accounted(Strategy):
                 notes[name] = left_out(reason)
         return passed, updates, notes
 
+    def _node_names(self) -> NodeNames:
+        return NodeNames(self._given_names, self.book.extras.setdefault("nodes", {}), self._remark)
+
     def _recover(self, model: Arrays) -> None:
         if self._is_new:
             self._is_new = False
             if earlier := restarts.recover(self.book, self.path.parent, model):
+                self._names = self._node_names()
                 _LOG.info("fairdue: this model comes from the run in %s, which goes on", earlier)
             else:
                 _LOG.info("fairdue: no earlier run produced this model, so the accounts are new")

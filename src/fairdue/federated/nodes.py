@@ -21,6 +21,7 @@ class NodeNames:
             raise InputError("Give each node in `names` a name of its own, as text.")
         self._given = {str(node): name for node, name in given.items()}
         self._saved, self._remark = saved, remark
+        self._reserved, self._taken = set(given.values()), {*given.values(), *saved.values()}
         self._identities: dict[int, str] = {}
 
     def meet(self, nodes: Iterable[Any]) -> None:
@@ -34,7 +35,7 @@ class NodeNames:
         identity = self._identities.get(node, str(node))
         if str(node) in self._given:
             self._saved[identity] = self._given[str(node)]
-        elif identity not in self._saved or self._saved[identity] in self._given.values():
+        elif identity not in self._saved or self._saved[identity] in self._reserved:
             name = self._saved.pop(identity, registered)
             if not name:
                 name = f"node-{node}"
@@ -42,8 +43,9 @@ class NodeNames:
                     "Nodes with no registered name are paid by node id, which changes when an "
                     "unauthenticated node restarts. Register them with the SuperLink, by name."
                 )
-            if name in {*self._saved.values(), *self._given.values()}:
+            if name in self._taken:
                 self._remark(f"Several nodes are named {name}. All but one carry their ids.")
                 name = f"{name} (node-{node})"
             self._saved[identity] = name
+            self._taken.add(name)
         return self._saved[identity]

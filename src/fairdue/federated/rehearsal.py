@@ -120,7 +120,7 @@ def federate(
         table, target=target, provider=provider, sheet=sheet, **columns, **reading
     )
     _check_size(len(dataset.provider_names))
-    trusted = None if validation is None else dataset.encode_other(validation, **reading)
+    trusted = None if validation is None else dataset.encode_other(validation)
     screened = Screened.of(Arranged.of(dataset, trusted))
     _check_size(len(screened.doubted))
     schedule = Schedule.of(screened, plan)

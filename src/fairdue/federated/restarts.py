@@ -42,8 +42,7 @@ def recover(book: Contributions, folder: Path, model: Arrays) -> Path | None:
         earlier = Contributions.load(path)
         if start in list(earlier.extras.get("starts", {}))[1:]:  # the first, it did not produce
             book.id, book.rounds, book.remarks = earlier.id, earlier.rounds, earlier.remarks
-            book.extras["starts"] = earlier.extras["starts"]
-            book.extras["nodes"].update(earlier.extras["nodes"])
+            book.extras = earlier.extras
             return path
     return None
 

@@ -4,8 +4,9 @@ More local epochs look the same, so such a client's pay is held for review and n
 """
 
 from collections.abc import Mapping, Sequence
-from statistics import median_high
 from typing import TYPE_CHECKING
+
+from fairdue.federated.counts import others_middle
 
 if TYPE_CHECKING:
     from fairdue.federated.rounds import Round
@@ -17,12 +18,9 @@ def strides(lengths: Mapping[str, float], samples: Mapping[str, float]) -> dict[
     """Each step's length over the others' median. More rows than theirs excuse a longer one."""
     if len(lengths) < 3:
         return {}
-    found = {}
+    found, steps, sizes = {}, sorted(lengths.values()), sorted(samples[name] for name in lengths)
     for name, length in lengths.items():
-        usual, rows = (
-            median_high(figures[other] for other in lengths if other != name)
-            for figures in (lengths, samples)
-        )
+        usual, rows = others_middle(steps, length)[1], others_middle(sizes, samples[name])[1]
         found[name] = length / usual / max(1.0, samples[name] / rows) if usual else 1.0
     return found
 

@@ -57,15 +57,19 @@ def deliver(
     sweepable: Mapping[str, float | None],
 ) -> None:
     """`solve_at` solves the game under other settings; `sweepable` has their present values."""
+    if output.out is not None:
+        from fairdue.cli.paying import check_out
+
+        check_out(output.out, ["plan.json", "report.html"], [])
     plan = replace(plan, notices=[*plan.notices, *people.notices])
     swept, extra = None, {}
     if output.sweep is not None:
         swept = _sweep(output.sweep, sweepable, lambda change: solve_at({**settings, **change}))
         extra["sweep"] = swept.to_dict()
-    if output.out is not None:
-        page = report.plan_page(plan, swept)
-        write_files(output.out, {"plan.json": plan.to_json(**extra), "report.html": page})
+    page = None if output.out is None else report.plan_page(plan, swept)
     posting = None if output.db is None else _post(plan, people, output, settings)
+    if output.out is not None and page is not None:  # a refused plan must not replace a paid one
+        write_files(output.out, {"plan.json": plan.to_json(**extra), "report.html": page})
     if output.json:
         terminal.print_json(plan.to_dict() | extra | given(posting=posting))
         return
@@ -132,6 +136,18 @@ def _post(plan: Plan, people: People, output: Output, settings: Mapping[str, Any
     assert output.db is not None
     with Ledger(output.db, plan.currency) as ledger:
         post = ledger.post_transfers if plan.game == "redistribution" else ledger.post_payout
-        posting = f"plan/{plan.game}/{name}"
+        family = f"plan/{plan.game}/"
+        posting = family + name
+        earlier = {
+            line.entry
+            for line in ledger.statement()
+            if line.entry.startswith(family) and line.contributor in amounts
+        }
+        if earlier and not output.id and posting not in earlier:  # a corrected file or setting
+            raise InputError(
+                f"{ledger.database.name} already has another {plan.game} plan for these "
+                f"participants ({min(earlier)}), and entries never change. Nothing was posted. "
+                "If this is a further payment, name it with --id."
+            )
         posted = post(posting, amounts, memo=f"{plan.game} plan")
         return {"id": posting, "ledger": ledger.database.name, "posted": posted}

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from cyclopts import Parameter
 
+from fairdue.cli import terminal
 from fairdue.cli.plan.delivery import Noise, Output, Seed, Steps, deliver, given, plan_for
 from fairdue.cli.plan.participants import GIGA, Participants, People, Reading
 from fairdue.errors import InputError
@@ -88,6 +89,7 @@ def reward(
 
     settings = {"satisfaction": satisfaction, "reward": reward, **device}
     settings |= {"reimburse": reimburse, **tuning}
-    plan = plan_for(solve_at(settings), output)
+    with terminal.working("Solving"):
+        plan = plan_for(solve_at(settings), output)
     sweepable = {"reward": plan.totals["reward"], "satisfaction": satisfaction, **device}
     deliver(plan, people, output, settings, solve_at, sweepable)
