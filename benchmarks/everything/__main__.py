@@ -30,7 +30,7 @@ def _arguments():
     arguments.add_argument(
         "--seed", type=int, default=secrets.randbelow(10**6), help="default: new"
     )
-    arguments.add_argument("--timeout", type=float, default=90, help="seconds for each case")
+    arguments.add_argument("--timeout", type=float, default=60, help="seconds for each case")
     arguments.add_argument("--profile", action="store_true", help="profile the calls in Python")
     return arguments.parse_args()
 
@@ -38,13 +38,15 @@ def _arguments():
 def main():
     given, began, failures, ran = _arguments(), time.perf_counter(), 0, False
     os.environ.update(ENVIRONMENT)
-    from benchmarks.everything import isolation
+    from benchmarks.everything import inputs, isolation
 
     def is_wanted(label):
         return any(text in label for text in given.only)
 
     sizes = {*given.sizes, *(AWKWARD if "awkward" in given.sizes else ())}
-    print(f"{tabulating.LEGEND} The inputs are drawn with `--seed {given.seed}`.\n")
+    print(
+        f"{tabulating.LEGEND}\n\n{inputs.DESCRIPTION} All are drawn with `--seed {given.seed}`.\n"
+    )
     for name in AREAS:
         results = {}
         for number, case in enumerate(area(name).CASES):

@@ -31,7 +31,7 @@ ROUNDS, EVALUATIONS = 3, 256
 NOTE = (
     f"{ROUNDS} rounds of at most {EVALUATIONS} evaluations. The accounts have 4, 20 or 200 "
     "clients, and a model of 10,000 weights that is scored on 500 rows; Flower's messages stay in "
-    f"the process. A rehearsal has a table. {inputs.DESCRIPTION}"
+    f"the process."
 )
 FLOORS = {
     "scores": "average the updates, and call the score as often as fairdue did",

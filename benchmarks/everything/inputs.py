@@ -6,20 +6,24 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.everything.cases import AWKWARD
+
 ROLES = {"target": "label", "provider": "provider"}
 SHAPES = {
     "small": {"rows": 200, "providers": 4},
     "usual": {"rows": 3_000},
     "large": {"rows": 30_000},
     "5,000 providers": {"rows": 20_000, "providers": 5_000},
-    "2,000 columns": {"rows": 3_000, "columns": 2_000},
+    "2,000 columns": {"rows": 1_000, "columns": 2_000},
     "100 classes": {"rows": 5_000, "classes": 100},
     "10,000 categories": {"rows": 30_000, "categories": 10_000},
     "one-row provider": {"rows": 3_000, "loner": True},
 }
 DESCRIPTION = (
     "Tables have 20 columns, two classes and 10 providers of unequal size, with 3,000 rows (usual) "
-    "or 30,000 (large); a small one has 200 rows and 4 providers."
+    "or 30,000 (large); a small one has 200 rows and 4 providers. Awkward ones have "
+    + ", ".join(f"{SHAPES[shape]['rows']:,} rows ({shape})" for shape in AWKWARD)
+    + ". Floors read the column of categories, but do not fit it."
 )
 
 

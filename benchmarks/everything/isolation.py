@@ -22,7 +22,9 @@ from benchmarks.harness import FAIRDUE
 
 _WORTH_REPEATING = 1.5  # CPU seconds, below which loading compiled kernels would show
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload([f"{__package__}.{name}" for name in ("isolation", *AREAS)])
+_CONTEXT.set_forkserver_preload(
+    [f"{__package__}.{name}" for name in ("isolation", "warming", *AREAS)]
+)
 _importing = cache(meter.of_importing)
 
 

@@ -21,7 +21,7 @@ from fairdue.payouts import audit
 
 TITLE = "Paying"
 EVALUATIONS = 20_000
-NOTE = f"{inputs.DESCRIPTION} Sampling stops at {EVALUATIONS:,} evaluations, except by default."
+NOTE = f"Sampling stops at {EVALUATIONS:,} evaluations, except by default."
 FLOORS = {"scoring": floors.SCORING}
 TERMS = ROLES | {"amount": "10000"}
 

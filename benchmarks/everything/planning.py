@@ -22,6 +22,7 @@ COLUMNS = {
     "contract": {"cost": (1, 3)},
 }
 BUDGET = 4  # for each participant
+COMPILED = ("reward", "redistribution")
 
 
 def _game(name, given):
@@ -63,9 +64,7 @@ def plan(name, size, folder, random, by_command):
         return [str(row) for row in pl.read_csv(path).sort(pl.nth(1)).iter_rows(named=True)]
 
     budget = ["--budget", BUDGET * count] if name in ("auction", "contract") else []
-    command = Command(
-        ["plan", name, path, *budget], KERNELS if name == "redistribution" else TABLES
-    )
+    command = Command(["plan", name, path, *budget], KERNELS if name in COMPILED else TABLES)
     return Trial(command if by_command else work, floor)
 
 

@@ -38,7 +38,7 @@ ARRIVALS = {"small": 50, "usual": 500, "large": 5_000}
 SALES = {"small": 16, "usual": 160, "large": 1_600}
 POLICIES, RUNS, SELLERS = 4, 3, 8
 NOTE = (
-    f"{inputs.DESCRIPTION} A simulation has {POLICIES} policies, {RUNS} runs, and 50, 500 or 5,000 "
+    f"A simulation has {POLICIES} policies, {RUNS} runs, and 50, 500 or 5,000 "
     f"arrivals. A live market has {SELLERS} sellers at once, and makes 16, 160 or 1,600 quotes and "
     "sales. Over HTTP, CPU time and memory are the server's."
 )

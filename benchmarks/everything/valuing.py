@@ -27,11 +27,11 @@ from benchmarks.everything.cases import (
 from benchmarks.everything.meter import of_call
 
 TITLE = "Valuing"
-EVALUATIONS, BAGS, REFITS = 10_000, 30, 200
+EVALUATIONS, BAGS, REFITS = 10_000, 40, 200
 FEWER_ROWS = {"small": 100, "usual": 500, "large": 5_000}
 NOTE = (
-    f"{inputs.DESCRIPTION} Those marked * have 100, 500 and 5,000 rows. Sampling stops at "
-    f"{EVALUATIONS:,} evaluations; for the baselines, at 10 a row; for `oob`, at {BAGS}; and for "
+    f"Tables marked * have 100, 500 and 5,000 rows. Sampling stops at "
+    f"{EVALUATIONS:,} evaluations; for the baselines, at 20 a row; for `oob`, at {BAGS}; and for "
     f"the tree, at {REFITS}. Games have 10, 50 and 500 players."
 )
 FLOORS = {
@@ -70,7 +70,7 @@ def leverages(table, _):
 def value(floor, settings, size, folder, random, by_command, *, rows=None, report=False):
     table = inputs.table(size, folder, random, **{"rows": rows[size]} if rows else {})
     if settings.get("method") in ("permutations", "tmc"):
-        settings = settings | {"evaluations": 10 * len(table.y)}
+        settings = settings | {"evaluations": 20 * len(table.y)}
     by_provider = "players" in settings or "provider" in size
     if by_command:
         roles = {"target": "label", "provider" if by_provider else "ignore": "provider"}
