@@ -154,7 +154,10 @@ class Encoder:
         for feature, start, positions in self._steps:
             value = record[feature.name]
             if isinstance(feature, Scaled):
-                if (number := _number(value, feature.name, feature.kind)) is not None:
+                is_plain = type(value) in (float, int) and feature.kind == "number"
+                if is_plain and feature.low <= value <= feature.high:  # the usual case, quickly
+                    out[start] = (value - feature.mean) / feature.scale
+                elif (number := _number(value, feature.name, feature.kind)) is not None:
                     held = min(max(number, feature.low), feature.high)
                     out[start] = (held - feature.mean) / feature.scale
             elif (code := positions.get(_key(value, feature.name))) is not None:
