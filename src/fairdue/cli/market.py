@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 
 from fairdue.cli.books import open_ledger
 from fairdue.cli.options import DEFAULT_DB, Db, Json, Seed, Table, TableOptions, Target
-from fairdue.cli.terminal import print_json, print_line, print_notices, print_table
+from fairdue.cli.terminal import print_json, print_line, print_notices, print_table, working
 from fairdue.money import Currency
 from fairdue.service.rules import Limits, Rules
 
@@ -73,20 +73,21 @@ def create(
     except NoLedger:
         unit = Currency.of("USD")
     dataset = load_dataset(reference, target=target, **asdict(table))
-    draft = admin.Draft(
-        name,
-        dataset,
-        budget=budget,
-        max_price=max_price,
-        revenue_per_nat=revenue_per_nat,
-        arrivals=arrivals,
-        fee=fee,
-        policy=policy,
-        currency=currency or unit,
-        rules=Rules(**asdict(rules)),
-        refuse_reference=refuse_reference,
-        seed=seed,
-    )
+    with working("Studying the reference"):
+        draft = admin.Draft(
+            name,
+            dataset,
+            budget=budget,
+            max_price=max_price,
+            revenue_per_nat=revenue_per_nat,
+            arrivals=arrivals,
+            fee=fee,
+            policy=policy,
+            currency=currency or unit,
+            rules=Rules(**asdict(rules)),
+            refuse_reference=refuse_reference,
+            seed=seed,
+        )
     with Ledger(db, draft.currency) as ledger:
         draft.create(ledger)
     print_line(f"Created {name}, with a budget of {budget} {draft.currency.code}.")
@@ -145,7 +146,8 @@ def serve(
 
     limits = Limits(requests_per_second, burst, max_rows, max_bytes)
     with open_ledger(db) as ledger:
-        server.warm_up()
+        with working("Starting"):
+            server.warm_up()
         with server.listen(host, port) as listener:
             shown = f"[{host}]" if ":" in host else host
             print_line(f"Serving on http://{shown}:{listener.getsockname()[1]}")

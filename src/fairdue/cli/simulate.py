@@ -113,9 +113,7 @@ def simulate(
         import numpy as np
 
         sold = np.arange(len(data.X))
-        held_out = data.encode_other(
-            validation, encoding=settings["encoding"], decimal=settings["decimal"]
-        )
+        held_out = data.encode_other(validation)
     # The models' prior and noise suppose a target of unit scale.
     centre, scale = (0, 1) if classes else (data.y[sold].mean(), data.y[sold].std() or 1)
 
