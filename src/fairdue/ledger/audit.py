@@ -45,7 +45,7 @@ def verify(transaction: Transaction, anchor: str | None) -> Verification:
         number, entry, _, _, action, debit, credit, amount, hold, due, _ = fields
         if number != last + 1:
             problems.append(f"Transfers {last + 1} to {number - 1} are missing.")
-        elif link(previous, fields) != stored:
+        elif link(previous, tuple(fields)) != stored:
             problems.append(f"Transfer {number}, of entry {entry!r}, was altered.")
         previous, last = stored, number
         anchored = anchored or stored == anchor

@@ -49,9 +49,9 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def link(previous: str, fields: Iterable[object]) -> str:
+def link(previous: str, fields: tuple[object, ...]) -> str:
     """The next hash of the chain. No field can hold a NUL, so the joined text is unambiguous."""
-    return hashlib.sha256("\0".join([previous, *map(str, fields)]).encode()).hexdigest()
+    return hashlib.sha256((previous + "\0%s" * len(fields) % fields).encode()).hexdigest()
 
 
 def read_balances(transaction: Transaction, names: Collection[str]) -> dict[str, int]:
