@@ -6,16 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-_PIPED_WIDTH = 10_000  # a pipe has no edge, and a folded amount could be misread
+from rich.cells import cell_len
 
 
 def printable(text: object) -> str:
-    return "".join(c if c.isprintable() or c == "\xa0" else ascii(c)[1:-1] for c in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\xa0" else ascii(c)[1:-1] for c in text)
 
 
 def print_line(text: str = "") -> None:
@@ -39,16 +36,20 @@ def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1
 ) -> None:
     """Print a table whose first `text_columns` are aligned left and the others right."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for position, header in enumerate(headers):
-        table.add_column(
-            Text(printable(header)),
-            justify="left" if position < text_columns else "right",
-            overflow="fold",
+    lines = [[*map(printable, row), *[""] * (len(headers) - len(row))] for row in (headers, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    def laid_out(cells: list[str]) -> str:
+        # Rich's tables take half a millisecond a row, and fold amounts in a narrow terminal.
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        padded = (
+            cell + gap if position < text_columns else gap + cell
+            for position, (cell, gap) in enumerate(zip(cells, gaps, strict=True))
         )
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(table)
+        return "   ".join(padded).rstrip()
+
+    header, *body = map(laid_out, lines)
+    print("", header, "-" * (sum(widths) + 3 * len(widths) - 3), *body, "", sep="\n")
 
 
 @contextmanager
@@ -58,6 +59,7 @@ def working(label: str) -> Iterator[Callable[[float], None]]:
     Yields a function that takes the fraction done.
     """
     from numba.core import event
+    from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
