@@ -155,6 +155,12 @@ def test_any_scorer_sees_the_users_labels_and_every_class():
     assert by_f1.scores[0] == pytest.approx(f1_score(yv == 1, full.predict(Xv) == 1))
 
 
+@pytest.mark.parametrize("evaluations", [500, 1150, 3000])
+def test_permutations_spend_any_budget_that_holds_two_for_each_fold(evaluations):
+    result = value(*make_data(60, 3, 2), method="permutations", evaluations=evaluations)
+    assert evaluations - 10 * 48 < result.evaluations <= evaluations
+
+
 def test_neighbours_work_on_subsets_smaller_than_k():
     X, y, validation = split_data(6, 2, seed=2)
     result = value(X, y, validation=validation, model=KNeighborsClassifier())

@@ -25,7 +25,6 @@ from fairdue.valuation.weights import Semivalue
 _ALWAYS_EXACT_PLAYERS = 10  # unless the user sets a limit
 _SURROGATE_PLAYERS = 128
 _SURROGATE_EVALUATIONS = 3_000
-_SUBSET_PLAYERS = 1_000  # beyond, a kernel's steps are so much cheaper that walks win
 _LEAST_FOR_SUBSETS = 1_000  # evaluations for each split
 _SURVEY = 200
 _WORTH_A_FALLBACK = 10.0  # modelled seconds
@@ -77,7 +76,7 @@ def _affordable(game: Game, settings: Settings, run: Run) -> float:
     each = game.seconds()
     if game.dear:  # a user's model or function may take any time
         started = time.monotonic()
-        game.utilities(np.ones((1, game.players), np.bool_), run)
+        game.utilities(np.arange(game.players)[None] % 2 == 0, run)
         each = max(time.monotonic() - started, 1e-5)
     return min(settings.evaluations or math.inf, max(settings.seconds / each, 16))
 
@@ -92,13 +91,13 @@ def _best_estimator(game: Game, owners: Ints | None, settings: Settings, afforda
     if suits and few_and_large and (scarce or slow_model):
         return "surrogate"
     can_survey = affordable >= _LEAST_FOR_SUBSETS * len(game.splits)
-    small = owners is None and game.players <= _SUBSET_PLAYERS
-    return "subsets" if can_survey and (game.dear or small) else "walks"
+    pays = game.dear or (owners is None and game.leaps_cheaply)
+    return "subsets" if can_survey and pays else "walks"
 
 
 def _sampled(how: str, game: Game, owners: Ints | None, settings: Settings, run: Run) -> Estimate:
     semivalue = Semivalue.of(settings)
-    worths = game.utilities(np.ones((1, game.players), np.bool_), run)[:, 0] - game.empty
+    worths = game.full(run) - game.empty
     survey = min(_SURVEY, (settings.evaluations or 10**9) // (8 * len(worths)) + 1)
 
     def sampler(split: int) -> Sampler:

@@ -15,6 +15,8 @@ from fairdue.valuation.run import Run
 from fairdue.valuation.settings import SEMIVALUES, Settings
 
 _FITS_PER_TASK = 16
+_FEW_PLAYERS = 1_000
+_FEW_FEATURES = 100
 
 
 def value_data(
@@ -52,6 +54,7 @@ def value_data(
     utilities = [_utility(problem, settings) for problem in problems]
     players = len(problems[0].parts.sizes)
     game: Game = CompiledGame(utilities, players)
+    game.leaps_cheaply = players <= _FEW_PLAYERS and X.shape[1] <= _FEW_FEATURES
     if utilities[0].scorer.dear:
         game = DearGame(utilities, players, run, _FITS_PER_TASK)
 
@@ -96,7 +99,7 @@ def uninformed_score(problem: Problem) -> float:
 def _full_scores(game: Game, utilities: list[GainOverBaseline], run: Run) -> Floats:
     """The full model's scores. One at or below the baseline is refitted to get past the floor."""
     everyone = np.ones((1, game.players), np.bool_)
-    gains = game.utilities(everyone, run)[:, 0]
+    gains = game.full(run)
     return np.array(
         [
             utility.baseline + gain

@@ -70,11 +70,13 @@ class GainOverBaseline:
 
 class Game(ABC):
     dear: bool
+    leaps_cheaply = True  # an unrelated coalition costs little more than the next step of a walk
 
     def __init__(self, splits: Sequence[Utility], players: int, empty: float = 0.0) -> None:
         self.splits, self.players = splits, players
         self.empty = empty  # the utility of no players
         self.active = [split.active for split in splits]
+        self._full: Floats | None = None
 
     @abstractmethod
     def play(self, plan: Plan, split: int) -> Floats: ...
@@ -89,6 +91,12 @@ class Game(ABC):
         """A rough and repeatable time to score a middling coalition on every split."""
         middle = np.array([self.players / 2])
         return float(sum(split.seconds(middle)[0] for split in self.splits))
+
+    def full(self, run: Run) -> Floats:
+        """The utility of all the players, on each split."""
+        if self._full is None:
+            self._full = self.utilities(np.ones((1, self.players), np.bool_), run)[:, 0]
+        return self._full
 
     def utilities(self, coalitions: Bools, run: Run) -> Floats:
         """Score the rows of a boolean matrix on every split: (splits, coalitions)."""

@@ -13,7 +13,7 @@ _LEAST_PER_TASK = 64
 
 
 def leave_one_out(game: Game, run: Run) -> Estimate:
-    everyone = game.utilities(np.ones((1, game.players), np.bool_), run)
+    everyone = game.full(run)[:, None]
     tasks = min(_TASKS, game.players // _LEAST_PER_TASK + 1)
     spans = [(span[0], span[-1] + 1) for span in np.array_split(np.arange(game.players), tasks)]
     without = []

@@ -82,10 +82,11 @@ def sample(
     """Estimate with one sampler for each split, and add the values up by owner."""
     counts = sum_by_owner(np.ones(game.players), owners)
     shares = counts / game.players
+    already = 2 + (game.dear and settings.seconds is not None)  # nobody, everybody, one to time
     totals = _Totals(
         rounds=0,
         weight=0.0,
-        evaluations=2 + sum(sampler.spent for sampler in samplers),  # with nobody and everybody
+        evaluations=already + sum(sampler.spent for sampler in samplers),
         samples=0.0,
         unsteadiness=0.0,
         values=np.zeros((len(samplers), len(counts))),

@@ -74,7 +74,9 @@ class Schedule:
                 wanted = left
         affordable = max(wanted * cost / (4 * self.overhead + 1e-9), _FEWEST_BATCHES)
         batches = min(_BATCHES, affordable, wanted // self.usual_batch)
-        repeats = max(math.ceil(batches / splits), 2)
+        repeats = max(
+            min(math.ceil(batches / splits), int(wanted) // (splits * self.least_batch)), 2
+        )
         each = int(wanted) // (splits * repeats)
         return (repeats, each) if each >= self.least_batch else (0, 0)
 
