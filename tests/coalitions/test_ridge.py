@@ -47,3 +47,11 @@ def test_settings_with_another_answer_are_refitted(settings):
     problem = problem_of(*make_data(60, 3, 2), 30, 2)
     assert make_scorer(RidgeClassifier(**settings), problem).dear
     assert not make_scorer(RidgeClassifier(alpha=2), problem).dear
+
+
+@pytest.mark.parametrize(("classes", "metric"), TASKS)
+def test_subsets_with_fewer_rows_than_features(classes, metric):
+    problem = problem_of(*make_data(130, 60, classes), 70, classes, metric)
+    plan = Plan.of_masks(np.random.default_rng(0).random((6, 70)) < 0.5)
+    expected = scores_of_plan(reference(classes), problem, plan)
+    assert make_scorer("ridge", problem).scores(plan) == pytest.approx(expected)
