@@ -2,7 +2,8 @@
 
 Each connection is a seller who asks for a quote on a new row, and then sells it: every request
 moves money. The empty endpoint gets the same bodies from the same client, on the same server
-settings. Turns alternate, and the median is reported.
+settings. Turns are short and alternate in order, so that a busy moment favours no case, and the
+median is reported.
 """
 
 import asyncio
@@ -84,7 +85,7 @@ def processor_seconds(pid):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--entries", type=int, default=1_000_000)
-    arguments.add_argument("--turns", type=int, default=5)
+    arguments.add_argument("--turns", type=int, default=20)
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as folder, Servers() as servers:
         tokens = prepare(f"{folder}/new.db", 0)
@@ -98,14 +99,14 @@ def main():
             cases[f"Market, {options.entries:,} entries stored"] = started, tokens
         turns = {name: [] for name in cases}
         os.sync()  # or writing back the prepared ledgers would slow the first commits
-        for turn, seconds in enumerate([2] * (1 + options.turns)):
-            # The first turn is not counted: a new server has yet to load, and to grow its log.
+        for turn, seconds in enumerate([1.5, 1.5] + [0.5] * options.turns):
+            # Two turns are not counted: a new server has yet to load, and to grow its log.
             for name, ((pid, port), tokens) in list(cases.items())[:: (-1) ** turn]:
                 before = processor_seconds(pid)
                 rate, slow, requests = uvloop.run(load(port, tokens, seconds, "Empty" in name))
                 turns[name].append((rate, slow, (processor_seconds(pid) - before) / requests))
     medians = {
-        name: [statistics.median(column) for column in zip(*rows[1:], strict=True)]
+        name: [statistics.median(column) for column in zip(*rows[2:], strict=True)]
         for name, rows in turns.items()
     }
     empty = medians["Empty FastAPI endpoint"][0]
