@@ -112,6 +112,14 @@ def test_a_stored_quote_is_answered_elsewhere_and_is_bound_to_its_rows():
     assert (other.purse.spent, other.purse.held) == (quote.minor, 0)
 
 
+def test_the_second_format_holds_what_the_first_did():
+    first, second = (
+        Campaign.from_bytes((Path(__file__).parent / f"campaign-format-{name}").read_bytes())
+        for name in ("1.json", "2.bin")
+    )
+    np.testing.assert_equal(second.state(), first.state())
+
+
 def test_the_first_format_still_opens():
     saved = (Path(__file__).parent / "campaign-format-1.json").read_bytes()
     buyer = Campaign.from_bytes(saved)
