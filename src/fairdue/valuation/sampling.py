@@ -66,6 +66,17 @@ class _Totals(NamedTuple):
             widening * np.sqrt(trust * self.variance + (1 - trust) * total * shares) / self.weight
         )
 
+    def shrunk(self, counts: Floats) -> Floats:
+        """Each owner's value for one player, less the mean, and less what is only noise.
+
+        James and Stein's factor keeps these on one scale as the rounds sharpen them.
+        """
+        values = self.values.mean(axis=0)
+        departures = values - values.sum() * counts / counts.sum()
+        if not (spread := departures @ departures):
+            return departures
+        return max(1 - self.variance.sum() / spread, 0) * departures / (self.weight * counts)
+
     def snapshot(self) -> State:
         state = self._asdict()
         return {f"tallies{s}": tallies for s, tallies in enumerate(state.pop("tallies"))} | state
@@ -97,7 +108,7 @@ def sample(
         totals = _Totals.restore(saved)
 
     def guess(split: int) -> Floats:
-        each = totals.values.mean(axis=0) / (max(totals.weight, 1) * counts)
+        each = totals.shrunk(counts)
         return (each if owners is None else each[owners])[game.active[split]]
 
     least_batch = max(sampler.least_batch for sampler in samplers)

@@ -66,7 +66,7 @@ class Schedule:
             wanted = 0
         else:
             wanted = min(
-                _GROWTH * spent,
+                spent * (_GROWTH if self.overhead else _GROWTH / 2),  # shorter rounds learn sooner
                 _BATCHES * _LARGEST_BATCH,
                 max(_ROUND_SECONDS / cost, _GROWTH * worthwhile),
             )
