@@ -1,6 +1,7 @@
 """Run each case in a process of its own, forked from one that has done the imports."""
 
 import cProfile
+import gc
 import multiprocessing
 import os
 import pstats
@@ -62,6 +63,7 @@ def run(name, number, size, seed, timeout, profile):
 
 def _child(sender, name, number, size, seed, folder, profile):
     os.setpgid(0, 0)
+    gc.freeze()  # or one case pays for a collection over every library that the sweep imported
     try:
         result = _measure(area(name).CASES[number], size, seed, folder, profile)
     except Exception as error:

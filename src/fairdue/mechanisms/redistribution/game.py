@@ -141,7 +141,8 @@ class RedistributionGame:
         joules: Floats | None = None,
     ) -> Floats:
         """Each client's payoff. An observed `accuracy` or `joules` replaces the model's."""
-        reached = self.accuracy(self.samples @ fractions) if accuracy is None else accuracy
+        total = (self.samples * fractions).sum()  # BLAS would wake threads that then spin
+        reached = self.accuracy(total) if accuracy is None else accuracy
         used = self.joules(fractions, frequencies) if joules is None else joules
         transfers = self.transfers(fractions, frequencies)
         return self.profit * reached - self.energy_price * used + transfers
