@@ -152,7 +152,8 @@ def value_game(
     """Value the players of any cooperative game. No coalition is scored twice.
 
     `utility` maps a boolean (coalitions, players) array to scores. It is called in this process
-    unless `jobs` or `scheduler` says otherwise. The other options are those of `value`.
+    unless `jobs` or `scheduler` says otherwise. The other options are those of `value`, but
+    the default precision is 0.015.
 
     >>> value_game(lambda present: present[:, 0] & present[:, 1:].any(axis=1), 3).values.round(3)
     array([0.667, 0.167, 0.167])

@@ -19,6 +19,7 @@ UtilityFunction = Callable[[Bools], ArrayLike]
 
 _ASSUMED_SECONDS = 4e-4  # without limits: exact up to 18 players, then at most 300,000 evaluations
 _COALITIONS_PER_CALL = 128
+_USUAL_PRECISION = 0.015
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def value_function(
         raise InputError("The utility must be a function from a boolean matrix to scores.")
     run = run or Run()
     game = DearGame([_Function(utility, players)], players, run, _COALITIONS_PER_CALL)
+    game.usual_precision = _USUAL_PRECISION
     if settings.method != "loo":
         game.empty = float(game.utilities(np.zeros((1, players), np.bool_), run)[0, 0])
     return Valuation.of(estimate(game, None, settings, run), settings.method)

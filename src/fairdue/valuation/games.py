@@ -70,6 +70,7 @@ class GainOverBaseline:
 
 class Game(ABC):
     dear: bool
+    usual_precision = 0.1  # rows are many and each is worth little
     leaps_cheaply = True  # an unrelated coalition costs little more than the next step of a walk
 
     def __init__(self, splits: Sequence[Utility], players: int, empty: float = 0.0) -> None:

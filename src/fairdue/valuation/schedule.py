@@ -9,9 +9,8 @@ from fairdue.valuation.games import Game
 from fairdue.valuation.run import Run
 from fairdue.valuation.settings import Settings
 
-# With no limit set, the root sum of squared errors must fall to both of these.
+# With no limit set, the root sum of squared errors must fall to the game's usual precision, and to:
 _OF_TOTAL = 0.0075  # of the values' absolute sum: about 0.4 points on each of four shares
-_OF_SIZE = 0.1  # of the values' root sum of squares: the stricter goal for many rows
 
 _BATCHES = 32  # in a round: enough to measure their spread well
 _FEWEST_BATCHES = 10  # where each must first gather a large table
@@ -48,7 +47,9 @@ class Schedule:
         size, settings = float(np.linalg.norm(values)), self.settings
         self.error = float(np.linalg.norm(stderr)) / size if size else math.inf
         if size and (settings.evaluations, settings.seconds, settings.precision) == (None,) * 3:
-            self.precision = min(_OF_TOTAL * float(np.abs(values).sum()) / size, _OF_SIZE)
+            self.precision = min(
+                _OF_TOTAL * float(np.abs(values).sum()) / size, self.game.usual_precision
+            )
 
     def next_round(self, rounds: int, spent: int, cost: float) -> tuple[int, int]:
         """The batches for each split, zero to stop, and the evaluations for each batch."""
