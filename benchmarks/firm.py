@@ -32,7 +32,7 @@ def main():
     headers = ["Table", "Scenario", "Data", "Published share", "Ours", "Published rows", "Ours"]
     print_markdown(headers, rows)
     print_markdown(["Check", "Target", "Measured"], [["Cells that match", 2 * len(rows), matches]])
-    sys.exit(matches != 2 * len(rows))
+    sys.exit(int(matches != 2 * len(rows)))
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def main():
             (game, fairdue.value(**game, method=method, estimator="exact")) for game in games()
         ]
         cells = []
-        for estimator, evaluations in ("walks", 500), ("walks", 5000), ("subsets", 5000):
+        for estimator, evaluations in ("walks", 500), ("walks", 5000), ("subsets", 40_000):
             covered = []
             for game, exact in truths:
                 for seed in range(SEEDS):
@@ -47,7 +47,7 @@ def main():
             cells.append(f"{np.mean(covered):.1%}")
         rows.append([method, *cells])
     print_markdown(
-        ["Covered (target 92% to 98%)", "Walks, 500", "Walks, 5,000", "Subsets, 5,000"], rows
+        ["Covered (target 92% to 98%)", "Walks, 500", "Walks, 5,000", "Subsets, 40,000"], rows
     )
 
 
