@@ -65,6 +65,11 @@ def test_many_small_names_do_not_outvote_most_of_the_rows():
         pay(honest_table((200,) * 4), *(invented(30, f"z{k}", seed=2 + k) for k in range(10)))
 
 
+def test_many_names_with_many_rows_do_not_outvote_four_providers():
+    with pytest.raises(InputError, match="two camps"):
+        pay(honest_table((200,) * 4), *(invented(100, f"z{k}", seed=2 + k) for k in range(20)))
+
+
 def test_another_name_changes_no_amount():
     before = amounts(pay(TABLE))
     before["z"] = before.pop("a")

@@ -21,6 +21,7 @@ _FAR_BELOW = 0.25  # of the typical skill
 _OWN_RULE = 0.35  # the skill that a provider's own model must add to the others'
 _OWN_FOLDS = 4
 _CAMP, _CLEAR = 3, 4.0  # providers, and deviations
+_OUTNUMBERED_CAMP = 4
 
 
 class Corroboration(NamedTuple):
@@ -58,13 +59,21 @@ def corroborate(X: Floats, y: Any, classes: int, providers: Ints) -> Corroborati
 
 
 def check_majority(X: Floats, y: Any, classes: int, providers: Ints, doubted: Bools) -> None:
-    """Refuse to side with the many names when most rows, of several providers, agree otherwise."""
+    """Refuse to side with the many names when several providers agree on another pattern.
+
+    Names and invented rows are both free, so being outnumbered does not make a camp wrong.
+    """
     rows = doubted[providers]
-    if doubted.sum() < _CAMP or rows.mean() <= 0.5:
+    has_most_rows = rows.mean() > 0.5
+    if doubted.sum() < (_CAMP if has_most_rows else _OUTNUMBERED_CAMP):
         return
     camp = corroborate(X[rows], y[rows], classes, (doubted.cumsum() - 1)[providers[rows]])
-    luck = _CLEAR * _noise(y[rows], classes)
-    if np.median(np.nan_to_num(camp.skill)) > luck:
+    bar = _CLEAR * _noise(y[rows], classes)
+    if not has_most_rows:  # noisy providers agree too, but on the same pattern as the rest
+        kept = evenly_spaced(np.flatnonzero(~rows), _TRAINING_ROWS)
+        theirs = _skill(X[rows] @ _ridge(X[kept], y[kept], classes), y[rows], classes)
+        bar = max(bar, theirs + _OWN_RULE)
+    if np.median(np.nan_to_num(camp.skill)) > bar:
         raise InputError(
             f"The providers fall into two camps whose data follow different patterns: "
             f"{doubted.sum():,} with {rows.sum():,} rows, and {(~doubted).sum():,} with "
