@@ -23,3 +23,10 @@ def needs_extra(extra: str) -> Iterator[None]:
 def check_choice(option: str, given: object, choices: Collection[str]) -> None:
     if not isinstance(given, str) or given not in choices:
         raise InputError(f"Unknown {option} {given!r}. Choose one of: {', '.join(choices)}.")
+
+
+def check_group_or_validation(group: object, validation: object) -> None:
+    if group is not None and validation is not None:
+        raise InputError(
+            "A group only shapes the folds of cross-fitting. Give a group or validation, not both."
+        )

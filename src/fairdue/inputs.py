@@ -8,7 +8,7 @@ import numpy as np
 
 from fairdue.arrays import Floats, Ints
 from fairdue.coalitions import Split, cross_fit
-from fairdue.errors import InputError, check_choice
+from fairdue.errors import InputError, check_choice, check_group_or_validation
 from fairdue.valuation import Settings
 
 if TYPE_CHECKING:
@@ -88,10 +88,7 @@ def read_inputs(
 ) -> Inputs:
     if task is not None:
         check_choice("task", task, ("classes", "numbers"))
-    if validation is not None and groups is not None:
-        raise InputError(
-            "Groups only shape the folds of cross-fitting. Give groups or validation, not both."
-        )
+    check_group_or_validation(groups, validation)
     if isinstance(y, str):
         return _from_named_columns(X, y, providers, groups, validation, task, settings)
     if validation is not None and not (

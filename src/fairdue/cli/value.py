@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from fairdue.cli import options
 from fairdue.cli.terminal import print_json, print_line, print_notices, print_table, working
-from fairdue.errors import InputError
+from fairdue.errors import InputError, check_group_or_validation
 
 if TYPE_CHECKING:
     import polars as pl
@@ -86,8 +86,7 @@ def value(
     )
     if target is None and method != "entropy":
         raise InputError("Name the column that the model predicts with --target.")
-    if validation is not None and group is not None:
-        raise InputError("--group only shapes the folds. Give --group or --validation, not both.")
+    check_group_or_validation(group, validation)
     if out is not None:
         check_output(out, [table, validation, checkpoint])
     reading = reading or options.TableOptions()

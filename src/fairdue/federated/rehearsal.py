@@ -8,7 +8,7 @@ import numpy as np
 
 from fairdue.arrays import Floats
 from fairdue.coalitions import Split, cross_fit
-from fairdue.errors import InputError
+from fairdue.errors import InputError, check_group_or_validation
 from fairdue.federated.contributions import EXPLANATION, WEIGHTING, Contributions
 from fairdue.federated.schedule import Schedule, Usage
 from fairdue.federated.trial import Trial
@@ -112,8 +112,7 @@ def federate(
         check_whole(name, given, least)
     if rate is not None and not 0 < rate < np.inf:
         raise InputError(f"The rate must be a positive number, not {rate!r}.")
-    if validation is not None and group is not None:
-        raise InputError("A group only shapes the folds. Give a group or validation, not both.")
+    check_group_or_validation(group, validation)
     reading: dict[str, Any] = {"encoding": encoding, "decimal": decimal}
     columns: dict[str, Any] = {"group": group, "ignore": ignore, "keep": keep, "task": task}
     dataset = load_dataset(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from os import PathLike
 
 from fairdue.coalitions import Metric, Model
-from fairdue.errors import InputError
+from fairdue.errors import InputError, check_group_or_validation
 from fairdue.inputs import implied_task
 from fairdue.money import Amount, Currency
 from fairdue.payouts.dividing import divide, fixed_part
@@ -80,10 +80,7 @@ def payout(
     )
     if provider is None or target is None:
         raise InputError("A payout needs a target and a provider. Name both columns.")
-    if validation is not None and group is not None:
-        raise InputError(
-            "A group only shapes the folds of cross-fitting. Give a group or validation, not both."
-        )
+    check_group_or_validation(group, validation)
     dataset = load_dataset(
         table,
         target=target,

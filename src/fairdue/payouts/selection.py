@@ -9,7 +9,7 @@ import numpy as np
 
 from fairdue.arrays import Ints
 from fairdue.coalitions import Metric, Model
-from fairdue.errors import InputError
+from fairdue.errors import InputError, check_group_or_validation
 from fairdue.inputs import Inputs, implied_task
 from fairdue.money import Amount, Currency, apportion
 from fairdue.payouts.firm import Curve, Firm, MeasuredCurve
@@ -85,8 +85,7 @@ def select(
     )
     if fairness is not None and sensitive is None:
         raise InputError("A fairness penalty needs groups. Name their column with --sensitive.")
-    if validation is not None and group is not None:
-        raise InputError("--group only shapes the folds. Give --group or --validation, not both.")
+    check_group_or_validation(group, validation)
     if isinstance(share, bool) or not isinstance(share, Real):
         raise InputError(f"The share {share!r} is not a number. Give a fraction such as 0.5.")
     unit = Currency.of(currency)
